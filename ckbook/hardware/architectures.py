@@ -1,0 +1,41 @@
+"""The GPU architectures that ckbook models and compiles for. Every figure is quoted from its vendor."""
+
+from dataclasses import dataclass
+
+KIB = 1 << 10
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A compile target, with the sizes of one well-known GPU that has it."""
+
+    name: str
+    gpu: str
+    wave_size: int
+    compute_units: int
+    lds_bytes: int
+    """The most LDS (shared memory) that one block may use."""
+    chiplets: int
+    """Dies with an L2 cache of their own. Consecutive block ids are dealt to them in turn."""
+    l2_bytes: int
+    """The L2 cache of one chiplet."""
+
+
+ARCHITECTURES = {
+    arch.name: arch
+    for arch in (
+        Architecture("gfx942", "AMD Instinct MI300X", 64, 304, 64 * KIB, 8, 4 * MIB),
+        Architecture("gfx950", "AMD Instinct MI355X", 64, 256, 160 * KIB, 8, 4 * MIB),
+        Architecture("gfx1100", "AMD Radeon RX 7900 XTX", 32, 96, 64 * KIB, 1, 6 * MIB),
+        Architecture("sm80", "NVIDIA A100", 32, 108, 163 * KIB, 1, 40 * MIB),
+        Architecture("sm90", "NVIDIA H100 SXM", 32, 132, 227 * KIB, 1, 50 * MIB),
+    )
+}
+
+
+def architecture(name: str) -> Architecture:
+    """Look an architecture up by name, such as ``"gfx942"`` or ``"sm90"``."""
+    if name not in ARCHITECTURES:
+        raise ValueError(f"unknown architecture {name!r}; the known ones are {', '.join(ARCHITECTURES)}")
+    return ARCHITECTURES[name]

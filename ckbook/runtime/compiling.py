@@ -1,0 +1,62 @@
+"""Compiling for a named GPU that need not be present."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource, make_backend
+from triton.runtime.jit import create_function_from_signature
+
+from ckbook.hardware import Architecture, architecture
+
+from .arguments import unwrap_kernel
+from .lock import TRITON_LOCK
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A kernel that was compiled and not run."""
+
+    name: str
+    target: str
+    lds_bytes: int
+    assembly: str = field(repr=False)
+    """AMDGCN or PTX."""
+    stages: Mapping[str, Any] = field(repr=False)
+    """Every stage of the compiler by name, such as ``"ttir"`` and ``"ttgir"``."""
+
+
+# Inside `compile_only`: the architecture, and the list that receives the kernels.
+compiling: ContextVar[tuple[Architecture, list[Compiled]] | None] = ContextVar("compiling", default=None)
+
+
+@contextlib.contextmanager
+def compile_only(target: str) -> Iterator[list[Compiled]]:
+    """Within the block, launches are compiled for ``target`` and appended to the list. **Nothing runs.**
+
+    Library calls choose their kernels as they would on that GPU, and return tensors that were never written.
+    """
+    kernels: list[Compiled] = []
+    token = compiling.set((architecture(target), kernels))
+    try:
+        yield kernels
+    finally:
+        compiling.reset(token)
+
+
+def compile_kernel(arch: Architecture, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Compiled:
+    """Compile with the specialisation (types, alignment, sizes equal to 1) that a launch of these arguments gets."""
+    amd = arch.name.startswith("gfx")
+    target = GPUTarget("hip", arch.name, arch.wave_size) if amd else GPUTarget("cuda", int(arch.name[2:]), 32)
+    kernel, arguments, options = unwrap_kernel(kernel, args, kwargs)
+    with TRITON_LOCK:
+        backend = make_backend(target)
+        bind = create_function_from_signature(kernel.signature, kernel.params, backend)
+        bound, specialisation, _ = bind(**arguments)
+        parsed, signature, constexprs, attrs = kernel._pack_args(backend, options, bound, specialisation, options)
+        result = triton.compile(ASTSource(kernel, signature, constexprs, attrs), target=target, options=vars(parsed))
+    return Compiled(result.name, arch.name, result.metadata.shared, result.asm["amdgcn" if amd else "ptx"], result.asm)

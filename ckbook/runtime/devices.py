@@ -1,0 +1,41 @@
+"""What a launcher needs to know about the place where its kernel will run."""
+
+import functools
+from typing import NamedTuple
+
+import torch
+
+from .compiling import compiling
+
+
+class Processor(NamedTuple):
+    arch: str
+    """Such as ``"sm90"`` or ``"gfx942"``; ``"cpu"`` for the interpreter."""
+    compute_units: int
+    lds_bytes: int
+
+    @property
+    def sm(self) -> int:
+        """NVIDIA's compute capability, such as 90; 0 for anything else."""
+        return int(self.arch[2:]) if self.arch.startswith("sm") else 0
+
+
+# More than one compute unit, so that a persistent kernel deals out its tiles as it does on a GPU.
+_INTERPRETER = Processor("cpu", 4, 1 << 30)
+
+
+def processor(device: torch.device) -> Processor:
+    """The processor behind ``device`` or, inside `compile_only`, the one being compiled for."""
+    if (session := compiling.get()) is not None:
+        arch, _ = session
+        return Processor(arch.name, arch.compute_units, arch.lds_bytes)
+    return _INTERPRETER if device.type == "cpu" else _gpu(device)
+
+
+@functools.cache
+def _gpu(device: torch.device) -> Processor:
+    gpu = torch.cuda.get_device_properties(device)
+    if torch.version.hip:
+        lds_bytes = getattr(gpu, "shared_memory_per_block", 64 << 10)
+        return Processor(gpu.gcnArchName.split(":")[0], gpu.multi_processor_count, lds_bytes)
+    return Processor(f"sm{gpu.major}{gpu.minor}", gpu.multi_processor_count, gpu.shared_memory_per_block_optin)

@@ -1,0 +1,66 @@
+"""The one launch path: compiled for GPU tensors, interpreted for CPU tensors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .arguments import Grid, check_kernel, device_of, resolve_grid, unwrap_kernel
+from .compiling import compile_kernel, compiling
+from .interpreting import interpret
+from .lock import TRITON_LOCK
+
+
+def launch(kernel: Any, grid: Grid, /, *args: Any, **kwargs: Any) -> None:
+    """Do what ``kernel[grid](*args, **kwargs)`` does, wherever the tensors are.
+
+    GPU tensors run compiled, on their own device and its current stream. CPU tensors run the same kernel in Triton's
+    interpreter, one program after another. As on a GPU, nothing checks that the kernel stays inside its tensors.
+    """
+    _launch(kernel, grid, args, kwargs)
+
+
+def _launch(kernel: Any, grid: Grid, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Launch, and return Triton's compiled kernel if a GPU ran it."""
+    check_kernel(kernel)
+    if (session := compiling.get()) is not None:
+        arch, compiled = session
+        compiled.append(compile_kernel(arch, kernel, args, kwargs))
+        return None
+    device = device_of((*args, *kwargs.values()))
+    if device.type == "cpu":
+        interpret(kernel, grid, args, kwargs)
+        return None
+    with TRITON_LOCK, torch.cuda.device(device):
+        return kernel[lambda arguments: resolve_grid(grid, arguments)](*args, **kwargs)
+
+
+class RepeatedLaunch:
+    """A launch that is made again and again with other tensors, at a fraction of the host's cost.
+
+    Each call passes the kernel's leading arguments; the rest are fixed here. After the first call on a GPU, Triton's
+    search for the right specialisation is skipped. So the tensors of every call must have the same device, types and
+    16-byte alignment, and the owner keeps one `RepeatedLaunch` for each such combination.
+    """
+
+    def __init__(self, kernel: Any, programs: int, /, **fixed: Any) -> None:
+        self._kernel, self._grid, self._fixed = kernel, (programs, 1, 1), fixed
+        self._direct: tuple[Callable[..., None], int, tuple[Any, ...]] | None = None
+
+    def __call__(self, *leading: Any) -> None:
+        if self._direct is None or compiling.get() is not None:
+            self._first_call(leading)
+            return
+        run, device, rest = self._direct
+        if torch.cuda.current_device() == device:
+            run(*leading, *rest)
+        else:
+            with torch.cuda.device(device):
+                run(*leading, *rest)
+
+    def _first_call(self, leading: tuple[Any, ...]) -> None:
+        compiled = _launch(self._kernel, self._grid, leading, self._fixed)
+        if compiled is not None:
+            _, arguments, _ = unwrap_kernel(self._kernel, leading, self._fixed)
+            rest = tuple(arguments.values())[len(leading) :]
+            self._direct = (compiled[self._grid], device_of(leading).index, rest)
