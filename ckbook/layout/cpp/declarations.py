@@ -1,0 +1,97 @@
+"""One pass over any C++, which notes where constants, type aliases and encodings are, and in which scope."""
+
+from dataclasses import dataclass, field
+
+from .syntax import MAX_NESTING
+from .tokens import ENCODING_NAMES, Token
+
+_NOT_A_TYPE = frozenset({"return", "else", "case", "do", "struct", "class", "namespace", "enum", "union", "using"})
+
+
+@dataclass(eq=False)
+class Scope:
+    parent: "Scope | None" = None
+    definitions: dict[str, list["Definition"]] = field(default_factory=dict)
+    children: dict[str, "Scope"] = field(default_factory=dict)
+    """Named structs and namespaces."""
+
+    def outwards(self) -> list["Scope"]:
+        return [self, *(self.parent.outwards() if self.parent else [])]
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A name, and the index of the first token of what it stands for."""
+
+    name: Token
+    start: int
+    scope: Scope
+
+
+def find_declarations(tokens: list[Token]) -> list[Definition]:
+    """The encodings in ``tokens``. Each one's scope leads to every definition that it can see."""
+    scope, encodings = Scope(), []
+    statement = 0  # where the current statement began
+    keywords: set[str] = set()  # its tokens so far
+    header = 0  # depth inside `template <...>`, whose default values say nothing about an instance
+    for i, token in enumerate(tokens[:-1]):
+        before, after = tokens[i - 1], tokens[i + 1]
+        if token.text in ENCODING_NAMES and after.text == "<":
+            encodings.append(Definition(token, i, scope))
+        if token.text == "{":
+            if len(scope.outwards()) > MAX_NESTING:
+                raise token.error(f"the nesting of braces is deeper than the limit of {MAX_NESTING}")
+            if after.text != "}":
+                scope = _open_scope(scope, tokens[statement:i])
+                statement, keywords, header = i + 1, set(), 0
+        elif token.text == ";" or (token.text == "}" and before.text != "{"):
+            if token.text == "}":
+                scope = scope.parent or scope
+            elif tokens[statement].text == "typedef":
+                _define(scope, before, statement + 1)
+            statement, keywords, header = i + 1, set(), 0
+        elif header or (token.text == "<" and before.text == "template"):
+            header += {"<": 1, ">": -1}.get(token.text, 0)
+        elif token.kind == "name":
+            if start := _initializer(tokens, i, keywords):
+                _define(scope, token, start)
+            keywords.add(token.text)
+    return encodings
+
+
+def _initializer(tokens: list[Token], i: int, keywords: set[str]) -> int | None:
+    """If the name at ``i`` is being declared with a value, where that value starts."""
+    before, after = tokens[i - 1], tokens[i + 1]
+    constant = bool(keywords & {"const", "constexpr"})
+    typed = (before.kind == "name" and before.text not in _NOT_A_TYPE) or (constant and before.text in (",", ">"))
+    if after.text == "=" and (typed or before.text == "using"):
+        return i + 2
+    if after.text == "{" and typed and constant and tokens[i + 2].text != "}":
+        return i + 1
+    if after.text == "(" and typed and constant and tokens[i + 2].kind == "number":
+        return i + 1
+    in_enum = after.text == "=" and before.text in ("{", ",") and not keywords & {"for"}
+    return i + 2 if in_enum and _inside_enum(tokens, i) else None
+
+
+def _inside_enum(tokens: list[Token], i: int) -> bool:
+    for token in reversed(tokens[max(i - 200, 0) : i]):
+        if token.text in ("enum", ";", "}"):
+            return token.text == "enum"
+    return False
+
+
+def _define(scope: Scope, name: Token, start: int) -> None:
+    scope.definitions.setdefault(name.text, []).append(Definition(name, start, scope))
+
+
+def _open_scope(parent: Scope, head: list[Token]) -> Scope:
+    """The scope that a brace opens; ``head`` is the statement before it."""
+    words = [token.text for token in head]
+    if "enum" in words and not {"class", "struct"} & set(words):  # a plain enum's names belong to the scope around it
+        return Scope(parent, parent.definitions)
+    keywords = [i for i, word in enumerate(words[:-1]) if word in ("struct", "class", "namespace")]
+    if keywords and ")" not in words[keywords[-1] :]:
+        name = words[keywords[-1] + 1]
+        return parent.children.setdefault(name, Scope(parent))
+    return Scope(parent)

@@ -1,0 +1,213 @@
+"""Folding a parsed expression to a number, a sequence or a tuple, looking names up as C++ would."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from . import arithmetic
+from .declarations import Definition, Scope
+from .syntax import Node, Number, Operation, Parser, Part, Path
+from .tokens import Token
+
+MAX_DEPTH = 160
+"""Operators and definitions that may be open at once."""
+MAX_STEPS = 5_000
+"""Operators and names that one encoding may need."""
+
+_LISTS = {"sequence": "sequence", "Sequence": "sequence", "S": "sequence", "tuple": "tuple", "Tuple": "tuple"}
+_NUMBERS = ("number", "Number", "constant", "bool_constant", "integral_constant")
+_WRAPPERS = ("decltype", "remove_cvref_t", "remove_cv_t")
+
+
+class List(NamedTuple):
+    kind: str
+    """"sequence" or "tuple"."""
+    entries: tuple["Value", ...]
+
+
+Value = int | List | None
+"""None stands for whatever depends on an unbound name. Evaluation goes on, so that all such names are found."""
+
+
+class Evaluator:
+    def __init__(self, tokens: list[Token], constants: Mapping[str, int]) -> None:
+        self.tokens, self.constants = tokens, constants
+        self.unbound: dict[str, Token] = {}
+        self._values: dict[Definition, Value] = {}
+        self._open: set[Definition] = set()
+        self._depth = self._steps = 0
+
+    def value(self, node: Node, scope: Scope) -> Value:
+        if isinstance(node, Number):
+            return node.value
+        self._depth, self._steps = self._depth + 1, self._steps + 1
+        if self._steps > MAX_STEPS:
+            raise node.token.error(f"the encoding needs more operators and names than the limit of {MAX_STEPS:,}")
+        if self._depth > MAX_DEPTH:
+            raise node.token.error(f"the nesting of operators and definitions is deeper than the limit of {MAX_DEPTH}")
+        result = self._operation(node, scope) if isinstance(node, Operation) else self._path(node, scope)
+        self._depth -= 1
+        return result
+
+    def _operation(self, node: Operation, scope: Scope) -> Value:
+        if node.symbol == "?":
+            return self._choice(node.operands, scope)
+        table = arithmetic.UNARY if len(node.operands) == 1 else arithmetic.BINARY
+        return _apply(node.token, table[node.symbol], [self.value(operand, scope) for operand in node.operands])
+
+    def _choice(self, nodes: tuple[Node, ...], scope: Scope) -> Value:
+        condition = self.value(nodes[0], scope)
+        return None if condition is None else self.value(nodes[1] if condition else nodes[2], scope)
+
+    def _path(self, node: Path, scope: Scope) -> Value:
+        last, spelling = node.parts[-1], self._spelling(node)
+        if spelling in self.constants:
+            return self.constants[spelling]
+        if last.template is None and last.call is None and (definitions := self._lookup(node, scope)):
+            return self._defined(definitions)
+        if last.name in ("value", "at") and len(node.parts) > 1 and (owner := self._owner(node, scope)) is not None:
+            return self._member(owner, node, scope)
+        for key in (spelling.removesuffix("()"), last.name, f"{last.name}()"):
+            if key in self.constants and not last.call:
+                return self.constants[key]
+        found, result = self._built_in(node, scope)
+        if not found:
+            self.unbound.setdefault(spelling, node.token)
+        return result
+
+    def _spelling(self, node: Path) -> str:
+        return "".join(token.text for token in self.tokens[node.span] if token.text not in ("typename", "template"))
+
+    def _built_in(self, node: Path, scope: Scope) -> tuple[bool, Value]:
+        """Whether the path ends in something of C++'s or CK's, and its value."""
+        last = node.parts[-1]
+        name, arguments = self._template_name(last, node, scope), last.template if last.call is None else last.call
+        if name in _LISTS and last.template is not None:
+            entries = tuple(self.value(entry, scope) for entry in last.template)
+            if any(isinstance(entry, List) and (_LISTS[name], entry.kind) != ("tuple", "sequence") for entry in entries):
+                raise node.token.error("the entries of a sequence must be numbers, and those of a tuple sequences")
+            return True, List(_LISTS[name], entries)
+        if name in _NUMBERS and last.template:
+            return True, self.value(last.template[-1], scope)
+        if name in _WRAPPERS and arguments:
+            return True, self.value(arguments[0], scope)
+        if name == "conditional_t" and arguments and len(arguments) == 3:
+            return True, self._choice(arguments, scope)
+        if name == "sizeof" and arguments and (size := self._size(arguments[0], scope)):
+            return True, size
+        if name in arithmetic.FUNCTIONS and last.call is not None:
+            return True, _apply(node.token, arithmetic.FUNCTIONS[name], [self.value(x, scope) for x in last.call])
+        return name in arithmetic.NAMES, arithmetic.NAMES.get(name)
+
+    def _template_name(self, part: Part, node: Path, scope: Scope) -> str:
+        """Sees through ``template <index_t... Is> using Seq = sequence<Is...>``."""
+        if part.template is not None and part.name not in _LISTS:
+            for definition in self._lookup(node, scope):
+                target = self._parse(definition)
+                if isinstance(target, Path) and self._spelling(target).endswith("...>"):
+                    return target.parts[-1].name
+        return part.name
+
+    def _owner(self, node: Path, scope: Scope) -> Value:
+        """The ``x`` of ``x::value`` or ``x::at(i)``. If that is unknown, it is the whole path that is unbound."""
+        before = dict(self.unbound)
+        owner = self.value(Path(node.token, node.parts[:-1], node.span), scope)
+        self.unbound = before
+        return owner
+
+    def _member(self, owner: Value, node: Path, scope: Scope) -> Value:
+        last = node.parts[-1]
+        if last.name == "value":
+            return owner
+        arguments = last.call or last.template
+        if not (isinstance(owner, List) and arguments):
+            raise node.token.error("at(i) needs a sequence and an index")
+        index = self.value(arguments[0], scope)
+        if index is not None and not (isinstance(index, int) and 0 <= index < len(owner.entries)):
+            raise node.token.error(f"the index of at() is out of range for {len(owner.entries)} entries")
+        return None if index is None else owner.entries[index]
+
+    def _size(self, node: Node, scope: Scope) -> int | None:
+        for _ in range(MAX_DEPTH):  # follow aliases
+            if not isinstance(node, Path):
+                break
+            last = node.parts[-1]
+            if last.name in _WRAPPERS and last.template:
+                node = last.template[0]
+            elif definitions := self._lookup(node, scope):
+                if len(definitions) > 1:
+                    break
+                node, scope = self._parse(definitions[0]), definitions[0].scope
+            else:
+                return arithmetic.SIZES.get(last.name)
+        return None
+
+    def _lookup(self, node: Path, scope: Scope) -> list[Definition]:
+        """The definitions of a path's last name in the innermost scope that has one."""
+        *qualifiers, last = node.parts
+        if not qualifiers:
+            visible = [place.definitions.get(last.name, []) for place in scope.outwards()]
+            earlier = [[d for d in found if d.start <= node.span.start] for found in visible]
+            # Pieces are not always pasted in order, so a later definition serves if there is no earlier one.
+            return next(filter(None, earlier + visible), [])
+        owner = self._named_scope(qualifiers, scope, aliases=8)
+        return owner.definitions.get(last.name, []) if owner else []
+
+    def _named_scope(self, parts: list[Part] | tuple[Part, ...], scope: Scope, aliases: int) -> Scope | None:
+        places, found = scope.outwards(), None
+        for part in parts:
+            found = next((place.children[part.name] for place in places if part.name in place.children), None)
+            alias = next((place.definitions[part.name][0] for place in places if part.name in place.definitions), None)
+            if found is None and alias and aliases and isinstance(target := self._parse(alias), Path):
+                found = self._named_scope(target.parts, alias.scope, aliases - 1 if len(target.parts) < 4 else 0)
+            if found is None and part.name not in ("ck_tile", "ck"):
+                return None
+            places = [found] if found else places
+        return found
+
+    def _parse(self, definition: Definition) -> Node:
+        return Parser(self.tokens, definition.start).expression()
+
+    def _defined(self, definitions: list[Definition]) -> Value:
+        for definition in definitions:
+            if definition in self._open:
+                raise definition.name.error(f"{definition.name} is defined in terms of itself")
+            if definition not in self._values:
+                self._open.add(definition)
+                self._values[definition] = self._initial_value(definition)
+                self._open.remove(definition)
+        values = [self._values[definition] for definition in definitions]
+        for definition, value in zip(definitions, values, strict=True):
+            if None not in values and value != values[0]:
+                raise definition.name.error(
+                    f"{definition.name} is also defined at line {definitions[0].name.line}, with another value. "
+                    "Remove one, or give the value in constants"
+                )
+        return None if None in values else values[0]
+
+    def _initial_value(self, definition: Definition) -> Value:
+        if self.tokens[definition.start].text == "[":  # computed by a lambda: the caller has to say
+            self.unbound.setdefault(definition.name.text, definition.name)
+            return None
+        parser = Parser(self.tokens, definition.start)
+        node = parser.expression()
+        if parser.token.text not in (";", ",", "}", "") and parser.token != definition.name:
+            raise parser.token.error(f"expected ';' after the value of {definition.name}, but found {parser.token}")
+        return self.value(node, definition.scope)
+
+
+def _apply(token: Token, function: Callable[..., int], operands: list[Value]) -> Value:
+    if any(isinstance(operand, List) for operand in operands):
+        raise token.error(f"{token} works on numbers, not on a sequence or tuple")
+    if None in operands:
+        return None
+    try:
+        result = int(function(*operands))
+    except ZeroDivisionError:
+        raise token.error("division by zero") from None
+    except ArithmeticError as error:
+        raise token.error(str(error)) from None
+    except TypeError:
+        raise token.error(f"{token} cannot take {len(operands)} arguments") from None
+    if abs(result) >= 2**63:
+        raise token.error(f"the result of {token} does not fit in 64 bits")
+    return result

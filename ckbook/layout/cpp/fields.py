@@ -1,0 +1,104 @@
+"""Between C++ text and the six fields of an encoding."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import CppError, UnboundNamesError
+from ..integers import in_range
+from ..validation import FIELD_DEPTHS, MAX_ENTRIES
+from .declarations import Definition, find_declarations
+from .evaluation import Evaluator, List, Value
+from .preprocessor import preprocess
+from .syntax import Parser
+from .tokens import ENCODING_NAMES, Token, tokenize
+
+_SHAPES = ("a number", "a sequence<...> of numbers", "a tuple<...> of sequences")
+
+
+def read_fields(
+    text: str, constants: Mapping[str, int] | None, which: int | None
+) -> tuple[dict[str, Any], dict[str, tuple[int, int]]]:
+    """The fields of the encoding in ``text``, and the (line, column) of each."""
+    if not isinstance(text, str):
+        raise TypeError(f"text must be a str, not {type(text).__name__}; read or decode it first")
+    constants = _checked(constants)
+    tokens = preprocess(tokenize(text), constants)
+    encoding = _select(find_declarations(tokens), which, text)
+    arguments = Parser(tokens, encoding.start).part(certainly_template=True).template or ()
+    if len(arguments) != len(FIELD_DEPTHS):
+        raise encoding.name.error(
+            f"an encoding has six template arguments ({', '.join(FIELD_DEPTHS)}), but this one has {len(arguments)}"
+        )
+    evaluator = Evaluator(tokens, constants)
+    values = [evaluator.value(argument, encoding.scope) for argument in arguments]
+    if evaluator.unbound:
+        raise _unbound_error(evaluator.unbound)
+    places = {name: argument.token for name, argument in zip(FIELD_DEPTHS, arguments, strict=True)}
+    fields = {
+        name: _plain(value, depth, name, places[name])
+        for (name, depth), value in zip(FIELD_DEPTHS.items(), values, strict=True)
+    }
+    return fields, {name: (token.line, token.column) for name, token in places.items()}
+
+
+def write_fields(fields: Mapping[str, Any]) -> str:
+    def spell(value: Any, depth: int) -> str:
+        if depth == 0:
+            return str(value)
+        return f"{'sequence' if depth == 1 else 'tuple'}<{', '.join(spell(entry, depth - 1) for entry in value)}>"
+
+    arguments = ",\n".join(f"    {spell(fields[name], depth)}" for name, depth in FIELD_DEPTHS.items())
+    return f"tile_distribution_encoding<\n{arguments}>"
+
+
+def _checked(constants: Any) -> dict[str, int]:
+    if constants is None:
+        return {}
+    if not isinstance(constants, Mapping) or not all(isinstance(name, str) for name in constants):
+        raise TypeError("constants must be a dict from names to whole numbers, such as {'kM': 32}")
+    return {
+        re.sub(r"\s", "", name): in_range(int(value) if isinstance(value, bool) else value, name, -(2**63), 2**63 - 1)
+        for name, value in constants.items()
+    }
+
+
+def _select(encodings: list[Definition], which: int | None, text: str) -> Definition:
+    if not encodings:
+        hint = ""
+        if "&lt;" in text:
+            hint = "; the text is HTML source, with &lt; for <"
+        elif "\0" in text:
+            hint = "; the text looks like UTF-16 that was read as another encoding"
+        elif any(name in text for name in ENCODING_NAMES):
+            hint = "; the name appears only in a comment, in a dead #if branch, or without its arguments"
+        raise CppError(f"found no tile_distribution_encoding<...>{hint}")
+    if which is not None:
+        return encodings[in_range(which, "which", 0, len(encodings) - 1)]
+    if len(encodings) > 1:
+        lines = ", ".join(f"which={i} at line {found.name.line}" for i, found in enumerate(encodings[:20]))
+        raise encodings[1].name.error(f"the text holds {len(encodings)} encodings. Keep one, or choose: {lines}")
+    return encodings[0]
+
+
+def _unbound_error(unbound: dict[str, Token]) -> UnboundNamesError:
+    first_name, first = next(iter(unbound.items()))
+    error = UnboundNamesError(
+        f"no value for {', '.join(unbound)}. Paste the definitions too, or pass constants={{{first_name!r}: ...}}",
+        first.line,
+        first.column,
+    )
+    error.names = tuple(unbound)
+    return error
+
+
+def _plain(value: Value, depth: int, name: str, token: Token) -> Any:
+    """A value as nested tuples, after checking that it has the shape that its field needs."""
+    kind = value.kind if isinstance(value, List) else "number"
+    if kind != ("number", "sequence", "tuple")[depth]:
+        raise token.error(f"{name} must be {_SHAPES[depth]}, but it is a {kind}")
+    if not isinstance(value, List):
+        return value
+    if len(value.entries) > MAX_ENTRIES:
+        raise token.error(f"{name} has {len(value.entries):,} entries; the limit is {MAX_ENTRIES}")
+    return tuple(_plain(entry, depth - 1, f"{name}[{i}]", token) for i, entry in enumerate(value.entries))

@@ -1,0 +1,177 @@
+"""A recursive-descent parser for C++ constant expressions and template types, which share one grammar here.
+
+    expression = binary ["?" expression ":" expression]
+    binary     = unary {operator unary}                        with C++'s precedence
+    unary      = ("-" | "+" | "!" | "~") unary | number | "(" expression ")" | "{" expression "}" | path
+    path       = part {("::" | ".") part} ["{" [expression] "}"]
+    part       = name ["<" list ">"] ["(" list ")"]
+"""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .tokens import Token, integer_value
+
+MAX_NESTING = 64
+
+_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
+_PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
+_NOISE = ("typename", "template", "const", "::")
+_INTEGER_WORDS = ("unsigned", "signed", "long", "short", "int", "char")
+
+
+@dataclass(frozen=True)
+class Number:
+    token: Token
+    value: int
+
+
+@dataclass(frozen=True)
+class Operation:
+    token: Token
+    symbol: str
+    operands: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    template: tuple["Node", ...] | None
+    call: tuple["Node", ...] | None
+
+
+@dataclass(frozen=True)
+class Path:
+    """Such as ``Impl::kM``, ``sequence<1, 2>``, ``min(a, b)`` or ``Warps::at(number<0>{})``."""
+
+    token: Token
+    parts: tuple[Part, ...]
+    span: slice
+    """Its tokens."""
+
+
+Node = Number | Operation | Path
+
+
+class Parser:
+    def __init__(self, tokens: list[Token], start: int) -> None:
+        self.tokens, self.position, self.depth = tokens, start, 0
+
+    @property
+    def token(self) -> Token:
+        return self.tokens[self.position]
+
+    def expression(self, in_template: bool = False) -> Node:
+        """``in_template``: a '>' outside parentheses closes the argument list."""
+        with self._nested():
+            value = self._binary(0, in_template)
+            token = self.token
+            if not self._accept("?"):
+                return value
+            if_true = self.expression()
+            self._expect(":", token)
+            return Operation(token, "?", (value, if_true, self.expression(in_template)))
+
+    def part(self, certainly_template: bool = False) -> Part:
+        if self.token.kind != "name":
+            raise self.token.error(f"expected a number or a name, but found {self.token}")
+        name = self._advance().text
+        while name in _INTEGER_WORDS and self.token.text in _INTEGER_WORDS:  # unsigned long
+            word = self._advance().text
+            name = name if word == "int" and name in ("long", "short") else word
+        template = self._list(">") if self.token.text == "<" and (certainly_template or self._opens_template()) else None
+        return Part(name, template, self._list(")") if self.token.text == "(" else None)
+
+    def _binary(self, lowest: int, in_template: bool) -> Node:
+        left = self._unary()
+        while True:
+            token, symbol = self.token, self._operator()
+            if _PRECEDENCE.get(symbol, -1) < lowest or (in_template and token.text == ">"):
+                return left
+            self.position += len(symbol) if token.text == ">" else 1
+            with self._nested():
+                left = Operation(token, symbol, (left, self._binary(_PRECEDENCE[symbol] + 1, in_template)))
+
+    def _operator(self) -> str:
+        if self.token.text == ">":
+            following = self.tokens[self.position + 1]
+            if following.text in (">", "=") and following[2:] == (self.token.line, self.token.column + 1):
+                return ">" + following.text
+        return self.token.text
+
+    def _unary(self) -> Node:
+        token = self.token
+        if token.text in ("-", "+", "!", "~"):
+            self._advance()
+            with self._nested():
+                return Operation(token, token.text, (self._unary(),))
+        if token.kind == "number":
+            return Number(token, integer_value(self._advance()))
+        if token.text in ("(", "{"):
+            self._advance()
+            inner = self.expression()
+            self._expect(")" if token.text == "(" else "}", token)
+            is_cast = isinstance(inner, Path) and token.text == "(" and self.token.kind in ("name", "number")
+            with self._nested():
+                return self._unary() if is_cast else inner
+        return self._path()
+
+    def _path(self) -> Node:
+        token, start, parts = self.token, self.position, []
+        while True:
+            while self.token.text in _NOISE:
+                self._advance()
+            parts.append(self.part())
+            if self.token.text == "{" and self.tokens[self.position + 1].text == "}":  # number<4>{}
+                self.position += 2
+            elif self.token.text == "{":  # index_t{4}
+                parts[-1] = Part(parts[-1].name, parts[-1].template, self._list("}"))
+            if not (self._accept("::") or self._accept(".")):
+                return Path(token, tuple(parts), slice(start, self.position))
+
+    def _opens_template(self) -> bool:
+        """Whether this '<' is a bracket and not a comparison: a '>' closes it before anything that no type holds."""
+        depth = 0
+        for token in self.tokens[self.position + 1 : self.position + 400]:
+            depth += {"(": 1, ")": -1}.get(token.text, 0)
+            if depth < 0 or (depth == 0 and token.text in (";", "?", "&&", "||")):
+                return False
+            if depth == 0 and token.text in (">", ","):
+                break
+        return True
+
+    def _list(self, closing: str) -> tuple[Node, ...]:
+        opening, entries = self._advance(), []
+        if self._accept(closing):
+            return ()
+        while True:
+            entries.append(self.expression(in_template=closing == ">"))
+            self._accept("...")
+            if not self._accept(","):
+                self._expect(closing, opening, "',' or ")
+                return tuple(entries)
+
+    def _advance(self) -> Token:
+        self.position += 1
+        return self.tokens[self.position - 1]
+
+    def _accept(self, text: str) -> bool:
+        found = self.token.text == text
+        self.position += found
+        return found
+
+    def _expect(self, text: str, opening: Token, or_else: str = "") -> None:
+        if not self._accept(text):
+            raise self.token.error(
+                f"expected {or_else}{text!r}, but found {self.token}. The {opening} at line {opening.line}, "
+                f"column {opening.column} is not closed"
+            )
+
+    @contextlib.contextmanager
+    def _nested(self) -> Iterator[None]:
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            raise self.token.error(f"the nesting is deeper than the limit of {MAX_NESTING}")
+        yield
+        self.depth -= 1

@@ -1,0 +1,48 @@
+"""Checks on the whole numbers that callers pass, and mixed-radix arithmetic."""
+
+import operator
+import reprlib
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+
+def whole(value: Any, name: str) -> int:
+    """``value`` as an int. NumPy's integers pass; floats and bools do not."""
+    if not isinstance(value, bool):
+        try:
+            return operator.index(value)
+        except TypeError:
+            pass
+    raise TypeError(f"{name} must be a whole number, not {reprlib.repr(value)}")
+
+
+def in_range(value: Any, name: str, low: int, high: int) -> int:
+    number = whole(value, name)
+    if not low <= number <= high:
+        raise ValueError(f"{name} must be between {low:,} and {high:,}, not {number:,}")
+    return number
+
+
+def items(values: Any, name: str, most: int) -> tuple[Any, ...]:
+    """The entries of a list, tuple or array."""
+    if isinstance(values, str | bytes | Mapping | Set) or not hasattr(values, "__len__"):
+        raise TypeError(f"{name} must be a list or tuple, not {reprlib.repr(values)}")
+    if len(values) > most:
+        raise ValueError(f"{name} has {len(values):,} entries; the limit is {most}")
+    return tuple(values)
+
+
+def flatten(digits: Sequence[int], lengths: Sequence[int]) -> int:
+    """The row-major flat index: the last digit is the fastest."""
+    flat = 0
+    for digit, length in zip(digits, lengths, strict=True):
+        flat = flat * length + digit
+    return flat
+
+
+def unflatten(flat: int, lengths: Sequence[int]) -> tuple[int, ...]:
+    digits = []
+    for length in reversed(lengths):
+        flat, digit = divmod(flat, length)
+        digits.append(digit)
+    return tuple(reversed(digits))
