@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from triton.runtime.errors import OutOfResources
 
 from .arguments import Grid, check_kernel, device_of, resolve_grid, unwrap_kernel
 from .compiling import compile_kernel, compiling
@@ -32,7 +33,13 @@ def _launch(kernel: Any, grid: Grid, args: tuple[Any, ...], kwargs: dict[str, An
         interpret(kernel, grid, args, kwargs)
         return None
     with TRITON_LOCK, torch.cuda.device(device):
-        return kernel[lambda arguments: resolve_grid(grid, arguments)](*args, **kwargs)
+        try:
+            return kernel[lambda arguments: resolve_grid(grid, arguments)](*args, **kwargs)
+        except OutOfResources as error:
+            raise ValueError(
+                f"the kernel needs more {error.name} than this GPU has ({error.required:,}, and the limit is "
+                f"{error.limit:,}); use smaller blocks or fewer stages"
+            ) from error
 
 
 class RepeatedLaunch:

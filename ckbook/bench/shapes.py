@@ -1,0 +1,30 @@
+"""The (M, N, K) of the products that are measured."""
+
+import random
+
+Shape = tuple[int, int, int]
+
+LARGE: tuple[Shape, ...] = (
+    (2048, 2048, 2048), (4096, 4096, 4096), (8192, 8192, 8192),
+    (16384, 4096, 1024), (8192, 14336, 4096), (32768, 8192, 4096),
+)  # fmt: skip
+FEW_ROWS: tuple[Shape, ...] = tuple(
+    (m, n, k) for n, k in ((4096, 4096), (14336, 4096), (4096, 14336)) for m in (16, 32, 64, 100, 128)
+)
+RAGGED: tuple[Shape, ...] = tuple((m, 4096, 4096) for m in (129, 257, 513, 777, 1000, 1025, 1537, 3000, 4097, 5000))
+
+# (N, K) of linear layers in common transformer models.
+_LAYERS = (
+    (4096, 4096), (14336, 4096), (4096, 14336), (6144, 4096), (8192, 8192), (1024, 4096), (11008, 4096), (4096, 11008),
+    (7168, 2048), (2048, 7168), (3072, 768), (768, 3072), (5120, 5120), (2048, 2048), (28672, 8192), (1024, 1024),
+    (32000, 4096), (1536, 7168), (4096, 1024), (256, 7168), (12288, 4096), (512, 512),
+)  # fmt: skip
+
+
+def random_shape(rng: random.Random) -> Shape:
+    """Such a layer with 8 to 8,192 rows, three times in ten fewer than 128, and at most 0.4 TFLOP of work."""
+    while True:
+        n, k = rng.choice(_LAYERS)
+        m = int(2 ** (rng.uniform(3, 7) if rng.random() < 0.3 else rng.uniform(7, 13)))
+        if m * n * k <= 2e11:
+            return m, n, k

@@ -1,0 +1,66 @@
+"""Timing on a GPU."""
+
+import random
+import statistics
+import time
+from collections.abc import Callable, Hashable, Mapping
+from typing import TypeVar
+
+import torch
+
+Name = TypeVar("Name", bound=Hashable)
+
+_FLUSH_FACTOR = 4  # times the size of L2
+_CYCLES_PER_SECOND = 2.5e9  # an upper bound, so that a sleep is never too short
+
+
+def device_times(
+    calls: Mapping[Name, Callable[[], object]], rounds: int = 10, burst: int = 3
+) -> dict[Name, list[float]]:
+    """``rounds * burst`` samples of each call's time on the device, in microseconds.
+
+    The caches are flushed before each sample. A burst is queued behind a sleeping kernel, which hides the host's time.
+    The calls take turns in a shuffled order, so that all of them meet the same clocks and temperatures.
+    """
+    flush = torch.empty(_FLUSH_FACTOR * torch.cuda.get_device_properties().L2_cache_size, dtype=torch.int8, device="cuda")
+    host_seconds = {}
+    for name, call in calls.items():
+        call()  # compiles
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        call()
+        host_seconds[name] = time.perf_counter() - start
+    samples: dict[Name, list[float]] = {name: [] for name in calls}
+    order = random.Random(0)
+    for _ in range(rounds):
+        for name in order.sample(list(calls), len(calls)):
+            events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(burst)]
+            torch.cuda._sleep(int(burst * (2e-4 + 2 * host_seconds[name]) * _CYCLES_PER_SECOND))
+            for before, after in events:
+                flush.zero_()
+                before.record()
+                calls[name]()
+                after.record()
+            torch.cuda.synchronize()
+            samples[name] += [1e3 * before.elapsed_time(after) for before, after in events]
+    return samples
+
+
+def host_times(call: Callable[[], object], rounds: int = 15, burst: int = 100) -> list[float]:
+    """``rounds`` samples of the time that a call keeps the host busy, in microseconds. The queue never fills."""
+    call()
+    samples = []
+    for _ in range(rounds):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(burst):
+            call()
+        samples.append(1e6 * (time.perf_counter() - start) / burst)
+    torch.cuda.synchronize()
+    return samples
+
+
+def spread(samples: list[float]) -> tuple[float, float, float]:
+    """The 20th, 50th and 80th percentiles."""
+    deciles = statistics.quantiles(samples, n=10, method="inclusive")
+    return deciles[1], deciles[4], deciles[7]

@@ -1,0 +1,39 @@
+"""The gradient through a named epilogue: ``grad * slope(z)``, element by element."""
+
+import torch
+import triton
+import triton.language as tl
+
+from ckbook.runtime import launch
+
+from ..views import merge_dims
+from .epilogues import SLOPES
+from .store import row_offsets
+
+
+@triton.jit
+def epilogue_grad_kernel(
+    grad_ptr: tl.tensor, z_ptr: tl.tensor, dz_ptr: tl.tensor, count: tl.tensor,
+    grad_sizes: tl.tuple, grad_strides: tl.tuple, SLOPE: tl.constexpr, BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
+    offs = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    grad = tl.load(grad_ptr + row_offsets(offs, grad_sizes, grad_strides), mask=offs < count).to(tl.float32)
+    z = tl.load(z_ptr + offs, mask=offs < count).to(tl.float32)
+    tl.store(dz_ptr + offs, (grad * SLOPE(z)).to(dz_ptr.dtype.element_ty), mask=offs < count)
+
+
+@torch.library.custom_op("ckbook::gemm_epilogue_grad", mutates_args=())
+def epilogue_grad_op(grad: torch.Tensor, z: torch.Tensor, epilogue: str, dtype: torch.dtype) -> torch.Tensor:
+    dz = z.new_empty(z.shape, dtype=dtype)
+    block = 2048 if z.is_cuda else 16384
+    if count := z.numel():
+        launch(
+            epilogue_grad_kernel, triton.cdiv(count, block), grad, z.contiguous(), dz, count,
+            *merge_dims(grad.shape, grad.stride()), SLOPE=SLOPES[epilogue], BLOCK=block, num_warps=8,
+        )  # fmt: skip
+    return dz
+
+
+@epilogue_grad_op.register_fake
+def _(grad: torch.Tensor, z: torch.Tensor, epilogue: str, dtype: torch.dtype) -> torch.Tensor:
+    return z.new_empty(z.shape, dtype=dtype)

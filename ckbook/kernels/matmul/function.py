@@ -1,0 +1,97 @@
+"""`gemm`, the entry to the product kernels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import triton
+
+from ..dispatch import unobserved
+from . import operators
+from .config import GemmConfig, pack
+from .problem import FLOATS
+
+
+def gemm(
+    a: torch.Tensor,
+    b: torch.Tensor,
+    *,
+    bias: torch.Tensor | None = None,
+    epilogue: str | triton.JITFunction | None = None,
+    out: torch.Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
+    tile_map: str = "auto",
+    config: GemmConfig | Mapping[str, Any] | None = None,
+    allow_tf32: bool | None = None,
+) -> torch.Tensor:
+    """``epilogue(a @ b.T + bias)``: CK's tiled GEMM with an element function on C.
+
+    Unlike CK's, it takes any sizes and strides, and its "xcd" map is valid on every grid. Sums are kept in fp32 (int32
+    for int8), and the result is rounded once.
+
+    Args:
+        a: [..., M, K]; fp32, fp16, bf16 or int8. Under autocast, floating operands are cast as for ``linear``.
+        b: [N, K], as in CK and ``torch.nn.functional.linear``; of ``a``'s type.
+        bias: [N].
+        epilogue: "relu", "gelu", "silu", or an elementwise ``@triton.jit`` function of the accumulator. Your own
+            function has no gradient, and is a graph break for ``torch.compile``.
+        out: where to write the result. It must not overlap an input, and takes no part in autograd.
+        out_dtype: the result's type; by default ``a``'s, or int32 for int8.
+        tile_map: which block computes which tile: "auto", "column_major", "row_major", "grouped" or "xcd".
+        config: tile sizes, as a `GemmConfig` or its fields by name. By default a rule chooses, without trials.
+        allow_tf32: whether fp32 operands may be cut to tf32. By default a GPU follows PyTorch's setting, which is
+            off unless you changed it. A CPU models tf32 only if this is True.
+    """
+    _check_types(a, b, bias, epilogue, out, out_dtype, tile_map)
+    if torch.is_autocast_enabled(device_type := "cuda" if a.is_cuda else "cpu"):
+        dtype = torch.get_autocast_dtype(device_type)
+        a, b = (x.to(dtype) if x.dtype in FLOATS else x for x in (a, b))
+    options = (out_dtype, tile_map, _packed(config), allow_tf32)
+    if out is not None and torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (a, b, bias, out)):
+        raise ValueError("out= takes no part in autograd, but a tensor requires grad; drop out= or use torch.no_grad()")
+    if epilogue is not None and not isinstance(epilogue, str):
+        return operators.with_own_epilogue(a, b, bias, out, epilogue, *options)
+    if out is None:
+        return (operators.run_gemm if unobserved(a, b, bias) else operators.gemm_op)(a, b, bias, epilogue, *options)
+    (operators.run_gemm_out if unobserved(a, b, bias, out) else operators.gemm_out_op)(a, b, bias, out, epilogue, *options)
+    return out
+
+
+def gemm_config(
+    a: torch.Tensor,
+    b: torch.Tensor,
+    *,
+    out_dtype: torch.dtype | None = None,
+    config: GemmConfig | Mapping[str, Any] | None = None,
+    allow_tf32: bool | None = None,
+) -> GemmConfig:
+    """The configuration that `gemm` would run for these arguments. Nothing is launched."""
+    _check_types(a, b, None, None, None, out_dtype, "auto")
+    return operators.plan(a, b, None, None, None, out_dtype, "auto", _packed(config), allow_tf32).config
+
+
+def _packed(config: Any) -> list[int] | None:
+    if config is None:
+        return None
+    if isinstance(config, Mapping):
+        config = GemmConfig(**config)
+    if not isinstance(config, GemmConfig):
+        raise TypeError(f"config must be a GemmConfig or a dict of its fields, not {type(config).__name__}")
+    return pack(config)
+
+
+def _check_types(a: Any, b: Any, bias: Any, epilogue: Any, out: Any, out_dtype: Any, tile_map: Any) -> None:
+    """Check the Python types here, where the message can be clearer than the dispatcher's."""
+    for name, value in (("a", a), ("b", b), ("bias", bias), ("out", out)):
+        if value is None and name in ("bias", "out"):
+            continue
+        if not isinstance(value, torch.Tensor):
+            raise TypeError(f"{name} must be a torch.Tensor, not {type(value).__name__}")
+        if value.layout != torch.strided:
+            raise TypeError(f"{name} must be a dense tensor, not {value.layout}")
+    if not (epilogue is None or isinstance(epilogue, (str, triton.KernelInterface))):
+        raise TypeError(f"epilogue must be a name or a function decorated with @triton.jit, not {epilogue!r}")
+    if not (out_dtype is None or isinstance(out_dtype, torch.dtype)):
+        raise TypeError(f"out_dtype must be a torch.dtype, not {out_dtype!r}")
+    if not isinstance(tile_map, str):
+        raise TypeError(f"tile_map must be the name of a map, such as 'grouped', not {tile_map!r}")

@@ -1,0 +1,163 @@
+"""From the shapes, strides and options of a call to its launches. A plan is made once and kept."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+
+from ckbook.runtime.descriptors import descriptor_maker
+from ckbook.runtime.devices import Processor
+from ckbook.runtime.launching import RepeatedLaunch
+from ckbook.runtime.limits import check_cpu_time
+
+from ..views import View, contiguous_view
+from . import tuning
+from .config import power_blocks, unpack
+from .descriptor import descriptor_kernel
+from .epilogues import BY_HARDWARE_TANH, EPILOGUES
+from .pointer import pointer_kernel
+from .problem import Matrix, Problem, check_operands
+from .split_k import sum_parts_kernel
+from .tile_maps import tile_map_named
+
+Launcher = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor | None], None]
+"""Takes a, b, c and bias."""
+
+
+class Plan:
+    """The launches for one kind of call. ``bias`` and ``out`` may be None; ``epilogue`` is a name or a function."""
+
+    def __init__(
+        self, a: View, b: View, bias: View | None, out: View | None, out_dtype: torch.dtype | None,
+        epilogue: Any, tile_map: str, packed_config: tuple[int, ...] | None, tf32: bool, processor: Processor,
+    ) -> None:  # fmt: skip
+        self._shape, self._dtype = check_operands(a, b, bias, out, out_dtype, epilogue)
+        c = out or contiguous_view(self._shape, self._dtype, a.device)
+        problem = Problem.of(a, b, c, tf32 and tuning.has_tf32(processor))
+        self._problem, self._processor = problem, processor
+        self.config = tuning.choose(problem, processor, unpack(packed_config) if packed_config else None)
+        self._cpu_seconds = tuning.interpreter_seconds(problem, self.config) if processor.arch == "cpu" else 0.0
+
+        if isinstance(epilogue, str):
+            quick = processor.sm >= 75 and self._dtype.itemsize == 2
+            epilogue = (BY_HARDWARE_TANH if quick else EPILOGUES)[epilogue]
+        self._tile_map = tuning.best_map(problem, self.config, processor) if tile_map == "auto" else tile_map_named(tile_map)
+        self._stride_bias = bias.strides[0] if bias else 0
+        self._parts_shape = (self.config.split_k, problem.m, problem.n)
+        self._parts_dtype = torch.int32 if problem.dtype == torch.int8 else torch.float32
+        multiply = self._by_descriptor if self.config.kernel == "descriptor" else self._by_pointer
+        if self.config.split_k == 1:
+            self._multiply, self._sum_parts = multiply(problem.c, epilogue), None
+        else:
+            part = Matrix.of(contiguous_view((problem.m, problem.n), self._parts_dtype, a.device))
+            self._multiply, self._sum_parts = multiply(part, None), self._summing(epilogue)
+
+    def run(
+        self, a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, out: torch.Tensor | None
+    ) -> torch.Tensor:
+        problem = self._problem
+        if self._cpu_seconds:
+            check_cpu_time(self._cpu_seconds, f"a {problem.m} x {problem.n} x {problem.k} product")
+        c = a.new_empty(self._shape, dtype=self._dtype) if out is None else out
+        if problem.m == 0 or problem.n == 0:
+            return c
+        if self._sum_parts is None:
+            self._multiply(a, b, c, bias)
+        else:
+            parts = a.new_empty(self._parts_shape, dtype=self._parts_dtype)
+            self._multiply(a, b, parts, None)
+            self._sum_parts(parts, c, bias)
+        return c
+
+    def _shared_arguments(self, c: Matrix, epilogue: Any) -> dict[str, Any]:
+        """What all three kernels take."""
+        p = self._problem
+        wide = p.needs_int64 or self.config.split_k * p.m * p.n >= 2**30
+        return {
+            "M": p.m, "N": p.n, "c_view": c.kernel_view, "stride_bias": self._stride_bias,
+            "EPILOGUE": epilogue, "INDEX": tl.int64 if wide else tl.int32,
+        }  # fmt: skip
+
+    def _product_arguments(self, c: Matrix, epilogue: Any) -> dict[str, Any]:
+        """What the two product kernels take."""
+        p, config = self._problem, self.config
+        return self._shared_arguments(c, epilogue) | {
+            "K": p.k, "split_k": config.split_k, "BLOCK_K": config.block_k,
+            "TILE_MAP": self._tile_map, "GROUP_M": config.group_m,
+            "ACC": tl.int32 if p.dtype == torch.int8 else tl.float32, "PRECISION": "tf32" if p.tf32 else "ieee",
+            "num_warps": config.num_warps, "num_stages": config.num_stages,
+        }  # fmt: skip
+
+    def _by_pointer(self, c: Matrix, epilogue: Any) -> Launcher:
+        p, config = self._problem, self.config
+        return RepeatedLaunch(
+            pointer_kernel, tuning.jobs(p, config),
+            a_view=p.a.kernel_view, b_strides=(p.b.row_strides[0], p.b.column_stride),
+            BLOCK_M=config.block_m, BLOCK_N=config.block_n, EVEN_K=p.k % (config.block_k * config.split_k) == 0,
+            **self._product_arguments(c, epilogue),
+        )  # fmt: skip
+
+    def _by_descriptor(self, c: Matrix, epilogue: Any) -> Launcher:
+        p, config = self._problem, self.config
+        x, y = (p.b, p.a) if config.swap else (p.a, p.b)
+        block_x, width = config.sides
+        block_y, block_y2 = (*power_blocks(width), 0)[:2]
+        strip = tuning.strip_width(p, config, self._processor)
+        describe_x, describe_y = _describer(x, block_x, config.block_k), _describer(y, block_y, config.block_k)
+        describe_y2 = _describer(y, block_y2, config.block_k) if block_y2 else _nothing
+        # The copy engine moves units of 16 bytes, so it stores C only where the rows end at one.
+        whole_rows = c.descriptor_geometry and not c.transposed and p.n * c.itemsize % 16 == 0
+        by_engine = whole_rows and config.split_k == 1 and not block_y2
+        describe_c = _describer(c, *((strip, block_x) if config.swap else (block_x, strip))) if by_engine else _nothing
+        launch = RepeatedLaunch(
+            descriptor_kernel, tuning.persistent_programs(tuning.jobs(p, config), self._processor),
+            last_m0=_last_start(p.a, config.block_m), last_n0=_last_start(p.b, config.block_n),
+            X=block_x, Y=block_y, Y2=block_y2, X_TRANSPOSED=x.transposed, Y_TRANSPOSED=y.transposed,
+            SWAP=config.swap, STRIP=strip, EARLY_LAUNCH=self._launches_early, **self._product_arguments(c, epilogue),
+        )  # fmt: skip
+
+        def multiply(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None) -> None:
+            x, y = (b, a) if config.swap else (a, b)
+            launch(describe_x(x), describe_y(y), describe_y2(y), describe_c(c), c, bias)
+
+        return multiply
+
+    @property
+    def _launches_early(self) -> bool:
+        """Whether the summing kernel is launched while the product runs, which hides its start-up."""
+        return self.config.split_k > 1 and self.config.kernel == "descriptor" and self._processor.sm >= 90
+
+    def _summing(self, epilogue: Any) -> RepeatedLaunch:
+        p = self._problem
+        elements = 16384 if self._processor.arch == "cpu" else 512
+        block_n = min(triton.next_power_of_2(max(p.n, 1)), 128)
+        block_m = elements // block_n
+        return RepeatedLaunch(
+            sum_parts_kernel, triton.cdiv(p.m, block_m) * triton.cdiv(p.n, block_n),
+            SPLIT_K=self.config.split_k, BLOCK_M=block_m, BLOCK_N=block_n, EARLY_LAUNCH=self._launches_early,
+            **self._shared_arguments(p.c, epilogue), **({"launch_pdl": True} if self._launches_early else {}),
+        )  # fmt: skip
+
+
+def _describer(matrix: Matrix, block_rows: int, block_columns: int) -> Callable[[torch.Tensor], Any]:
+    assert matrix.descriptor_geometry is not None
+    block = [block_columns, block_rows] if matrix.transposed else [block_rows, block_columns]
+    return descriptor_maker(*matrix.descriptor_geometry, block)
+
+
+def _last_start(operand: Matrix, block: int) -> int:
+    """The first row of the last tile: moved back to end at the edge, unless that would misalign the copy engine."""
+    (rows,) = operand.row_sizes
+    if operand.transposed and rows * operand.itemsize % 16:
+        return (rows - 1) // block * block
+    return max(rows - block, 0)
+
+
+def _nothing(_: torch.Tensor) -> None:
+    return None
+
+
+plan_for = functools.lru_cache(maxsize=4096)(Plan)

@@ -1,0 +1,102 @@
+"""C = A B^T on one screen, for A [M, K] and B [N, K]: the kernels that the lessons climb from.
+
+They take any sizes and strides, but two dimensions only and fewer than 2^31 elements. `gemm` lifts those limits.
+"""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+
+from ckbook.runtime import launch
+from ckbook.runtime.devices import processor
+from ckbook.runtime.limits import check_cpu_time
+
+from ..views import view_of
+from . import tuning
+from .config import GemmConfig
+from .problem import FLOATS, Problem, check_operands
+from .tile_maps import tile_map_named
+
+
+@triton.jit
+def naive_kernel(
+    a_ptr: tl.tensor, b_ptr: tl.tensor, c_ptr: tl.tensor, N: tl.tensor, K: tl.tensor,
+    stride_am: tl.tensor, stride_ak: tl.tensor, stride_bn: tl.tensor, stride_bk: tl.tensor, BLOCK_K: tl.constexpr,
+) -> None:  # fmt: skip
+    # One program computes one element of C, from a row of A and a row of B.
+    m, n = tl.program_id(0) // N, tl.program_id(0) % N
+    acc = tl.zeros((BLOCK_K,), tl.float32)
+    for k0 in range(0, K, BLOCK_K):
+        offs_k = k0 + tl.arange(0, BLOCK_K)
+        a = tl.load(a_ptr + m * stride_am + offs_k * stride_ak, mask=offs_k < K, other=0.0)
+        b = tl.load(b_ptr + n * stride_bn + offs_k * stride_bk, mask=offs_k < K, other=0.0)
+        acc += a.to(tl.float32) * b.to(tl.float32)
+    tl.store(c_ptr + m * N + n, tl.sum(acc))
+
+
+@triton.jit
+def tiled_kernel(
+    a_ptr: tl.tensor, b_ptr: tl.tensor, c_ptr: tl.tensor, M: tl.tensor, N: tl.tensor, K: tl.tensor,
+    stride_am: tl.tensor, stride_ak: tl.tensor, stride_bn: tl.tensor, stride_bk: tl.tensor,
+    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
+    TILE_MAP: tl.constexpr, GROUP_M: tl.constexpr, EPILOGUE: tl.constexpr,
+) -> None:  # fmt: skip
+    # 1. Which tile of C is mine?
+    tile_m, tile_n = TILE_MAP(tl.program_id(0), tl.cdiv(M, BLOCK_M), tl.cdiv(N, BLOCK_N), GROUP_M)
+    offs_m = tile_m * BLOCK_M + tl.arange(0, BLOCK_M)[:, None]  # a column of row numbers of A
+    offs_n = tile_n * BLOCK_N + tl.arange(0, BLOCK_N)[:, None]  # a column of row numbers of B
+
+    # 2. Walk along K. Beyond an edge, load zeros: they add nothing.
+    acc = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
+    for k0 in range(0, K, BLOCK_K):
+        offs_k = k0 + tl.arange(0, BLOCK_K)[None, :]
+        a = tl.load(a_ptr + offs_m * stride_am + offs_k * stride_ak, mask=(offs_m < M) & (offs_k < K), other=0.0)
+        b = tl.load(b_ptr + offs_n * stride_bn + offs_k * stride_bk, mask=(offs_n < N) & (offs_k < K), other=0.0)
+        acc = tl.dot(a, b.T, acc, input_precision="ieee")
+
+    # 3. Apply the element function, and store once.
+    if EPILOGUE is not None:
+        acc = EPILOGUE(acc)
+    tl.store(c_ptr + offs_m * N + offs_n.T, acc, mask=(offs_m < M) & (offs_n.T < N))
+
+
+def naive_gemm(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """Launch `naive_kernel`, with one program for each element of C."""
+    problem, c = _prepare(a, b)
+    m, n, k = problem.m, problem.n, problem.k
+    if processor(a.device).arch == "cpu":
+        check_cpu_time(m * n * (1 + triton.cdiv(k, 1024)) * 2e-3, f"a naive {m} x {n} x {k} product")
+    launch(naive_kernel, m * n, a, b, c, n, k, *a.stride(), *b.stride(), BLOCK_K=1024, num_warps=2)
+    return c
+
+
+def tiled_gemm(
+    a: torch.Tensor, b: torch.Tensor, config: GemmConfig, tile_map: str = "column_major", epilogue: Any = None
+) -> torch.Tensor:
+    """Launch `tiled_kernel`, with one program for each tile of C. ``epilogue`` is a ``@triton.jit`` function."""
+    problem, c = _prepare(a, b)
+    if config.kernel != "pointer" or config.split_k != 1:
+        raise ValueError("the teaching kernel uses neither descriptors nor a split of K; use gemm for those")
+    m, n, k = problem.m, problem.n, problem.k
+    if processor(a.device).arch == "cpu":
+        check_cpu_time(tuning.interpreter_seconds(problem, config), f"a {m} x {n} x {k} product with these tiles")
+    launch(
+        tiled_kernel, tuning.jobs(problem, config), a, b, c, m, n, k, *a.stride(), *b.stride(),
+        BLOCK_M=config.block_m, BLOCK_N=config.block_n, BLOCK_K=config.block_k,
+        TILE_MAP=tile_map_named(tile_map), GROUP_M=config.group_m, EPILOGUE=epilogue,
+        num_warps=config.num_warps, num_stages=config.num_stages,
+    )  # fmt: skip
+    return c
+
+
+def _prepare(a: torch.Tensor, b: torch.Tensor) -> tuple[Problem, torch.Tensor]:
+    shape, dtype = check_operands(a, b, None, None, None, None)
+    if a.dim() != 2 or a.dtype not in FLOATS:
+        raise ValueError(f"the teaching kernels take floating matrices, not {a.dtype} {[*a.shape]}; use gemm")
+    c = a.new_empty(shape, dtype=dtype)
+    problem = Problem.of(view_of(a), view_of(b), view_of(c), tf32=False)
+    if problem.needs_int64:
+        raise ValueError("the teaching kernels use 32-bit offsets, which these tensors would overflow; use gemm")
+    return problem, c

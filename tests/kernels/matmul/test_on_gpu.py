@@ -1,0 +1,145 @@
+"""What only a GPU can show: races, full sizes, streams, graphs and memory."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from ckbook import kernels
+from ckbook.bench import shapes
+from ckbook.kernels import GemmConfig, gemm
+from ckbook.kernels.matmul import hopper
+
+from .checks import CONFIGS, assert_product, random
+
+pytestmark = pytest.mark.gpu
+
+
+def operands(m, n, k, dtype=torch.bfloat16):
+    torch.manual_seed(0)
+    return random(m, k, dtype=dtype, device="cuda"), random(n, k, dtype=dtype, device="cuda")
+
+
+def assert_right_and_repeatable(a, b, **options):
+    c = gemm(a, b, **options)
+    for rows in range(0, len(a), 4096):
+        assert_product(c[rows : rows + 4096], a[rows : rows + 4096], b, options.get("bias"), options.get("epilogue"))
+    for _ in range(5):
+        assert torch.equal(gemm(a, b, **options, out=torch.full_like(c, 77)), c)
+
+
+@pytest.mark.parametrize("row", range(len(hopper.TILES.block_m)))
+def test_every_tuned_tile(row):
+    a, b = operands(3001, 4112, 2056)  # several rounds, and ragged in all three sizes
+    whole, split = (hopper.candidate(hopper.TILES, row, split_k) for split_k in (1, 3))
+    assert_right_and_repeatable(a, b, config=whole, bias=b[:, 0], epilogue="silu")
+    assert_right_and_repeatable(a, b, config=split)
+    assert_right_and_repeatable(a[:3000].T.contiguous().T, b.T.contiguous().T, config=whole, out_dtype=torch.float32)
+    assert_right_and_repeatable(*operands(3001, 4112, 2064, torch.int8), config=hopper.candidate(hopper.TILES, row, 1, 1))
+
+
+@pytest.mark.parametrize("row", range(0, len(hopper.TILES.block_m), 3))
+def test_an_element_does_not_depend_on_its_place_in_a_tile(row):
+    """Edge tiles overlap their neighbours, so both must store the same bits."""
+    a, b = operands(1100, 1104, 512)
+    options = {"config": hopper.candidate(hopper.TILES, row, 1), "out_dtype": torch.float32, "epilogue": "gelu"}
+    assert torch.equal(gemm(a, b, **options)[200:, 208:], gemm(a[200:], b[208:], **options))
+
+
+@pytest.mark.parametrize("shape", shapes.LARGE + shapes.FEW_ROWS[::2] + shapes.RAGGED + ((64, 64, 300_000), (300, 50257, 768)))
+def test_the_automatic_choice_at_full_size(shape):
+    assert_right_and_repeatable(*operands(*shape))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int8], ids=str)
+@pytest.mark.parametrize("shape", [(2048, 4096, 1024), (1001, 999, 1003), (20, 512, 16384)])
+def test_other_types_at_full_size(dtype, shape):
+    a, b = operands(*shape, dtype)
+    assert_right_and_repeatable(a, b)
+    assert_right_and_repeatable(a, b.T.contiguous().T)
+
+
+@pytest.mark.parametrize("shape", [(4096, 4096, 512), (1100, 4096, 512), (40, 512, 8192)])
+def test_tf32_follows_pytorchs_setting(shape):
+    a, b = operands(*shape, torch.float32)
+    exact = gemm(a, b)
+    torch.set_float32_matmul_precision("high")
+    try:
+        error = (gemm(a, b) - exact).norm() / exact.norm()
+        assert torch.equal(gemm(a, b, allow_tf32=False), exact)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert 1e-5 < error < 2e-3
+
+
+@pytest.mark.parametrize("config", [None, GemmConfig(128, 128, 32)])
+def test_more_than_2_31_outputs(config):
+    a, b = operands(32769, 65536, 16, torch.int8)
+    c = gemm(a, b, config=config)
+    assert_product(c[-2:], a[-2:], b)
+    assert_product(c[::1001], a[::1001], b)
+
+
+def test_more_than_2_31_rows():
+    a = torch.ones(2**31 + 5, 1, dtype=torch.int8, device="cuda")
+    a[-5:, 0] = torch.arange(5, device="cuda")
+    c = gemm(a, a[-2:-1], out_dtype=torch.half)
+    assert c[-6:, 0].tolist() == [3, 0, 3, 6, 9, 12]
+    assert (c[:-5] == 3).all()
+
+
+@pytest.mark.parametrize("config", ["auto", "pointer split", "descriptor swapped split"])
+def test_cuda_graph_on_a_side_stream_without_waiting(config):
+    a, b = operands(200, 256, 4096)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):  # the very first call of this kind; a wait or another stream would break the capture
+        c = gemm(a, b, epilogue="relu", config=CONFIGS[config])
+    for _ in range(2):
+        a.normal_()
+        graph.replay()
+        assert_product(c, a, b, epilogue="relu")
+
+
+def test_a_chain_of_split_products_keeps_its_order():
+    x, b = operands(64, 1024, 1024)
+    b, config, results = b / 32, CONFIGS["descriptor swapped split"], []
+    for wait in (torch.cuda.synchronize, lambda: None):
+        y = x
+        torch.cuda._sleep(50_000_000)
+        for _ in range(30):
+            y = gemm(y, b, config=config)
+            wait()
+        results.append(y)
+    assert torch.equal(*results)
+
+
+def test_calls_from_several_threads():
+    a, b = operands(300, 256, 512)
+    expected = gemm(a, b)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda i: gemm(a.roll(i, 0), b).roll(-i, 0), range(40)))
+    assert all(torch.equal(result, expected) for result in results)
+
+
+def test_runs_on_the_tensors_device():
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    a, b = (x.to("cuda:1") for x in operands(100, 64, 64))
+    for _ in range(2):
+        assert_product(gemm(a, b), a, b)
+
+
+@pytest.mark.parametrize("shape", [(2048, 2048, 2048), (16, 256, 16384)])
+def test_no_memory_beyond_the_result_and_the_partial_sums(shape):
+    (m, n, _), (a, b) = shape, operands(*shape)
+    a = a.view(4, m // 4, -1).transpose(0, 1) if m > 16 else a
+    split_k = kernels.gemm_config(a, b).split_k
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    gemm(a, b)
+    assert torch.cuda.max_memory_allocated() - before == m * n * (2 + (4 * split_k if split_k > 1 else 0))
+
+
+def test_tiles_too_large_for_the_gpu_get_a_clear_error():
+    with pytest.raises(ValueError, match="smaller blocks or fewer stages"):
+        gemm(*operands(512, 512, 4096), config=GemmConfig(128, 128, 128, 8, 8))

@@ -1,0 +1,94 @@
+"""Every kernel is compiled for every target, with no GPU. Nothing here is run: for AMD, this is all that is tested."""
+
+import importlib
+import pkgutil
+import re
+
+import pytest
+import torch
+import triton
+
+from ckbook import hardware, kernels, runtime
+from ckbook.kernels import GemmConfig, gemm
+from ckbook.kernels.matmul import hopper, teaching
+
+
+def t(*shape, dtype=torch.bfloat16, grad=False):
+    return torch.empty(shape, dtype=dtype, requires_grad=grad)
+
+
+def backward(epilogue):
+    c = gemm(t(64, 64, grad=True), t(64, 64), epilogue=epilogue)
+    c.backward(torch.empty_like(c))
+
+
+# A new kernel joins with one line: a call that launches it.
+CALLS = {
+    "naive_gemm": lambda: teaching.naive_gemm(t(64, 64), t(64, 64)),
+    "tiled_gemm": lambda: teaching.tiled_gemm(t(64, 64), t(64, 64), GemmConfig(64, 64), "row_major"),
+    "gemm bf16": lambda: gemm(t(4096, 4096), t(4096, 4096), bias=t(4096), epilogue="silu"),
+    "gemm fp16, split": lambda: gemm(t(16, 8192, dtype=torch.half), t(64, 8192, dtype=torch.half), epilogue="gelu"),
+    "gemm fp32": lambda: gemm(t(4096, 512, dtype=torch.float), t(4096, 512, dtype=torch.float), tile_map="xcd"),
+    "gemm tf32": lambda: gemm(t(512, 512, dtype=torch.float), t(512, 512, dtype=torch.float), allow_tf32=True),
+    "gemm int8, wide": lambda: gemm(t(32769, 16, dtype=torch.int8), t(1, 16, dtype=torch.int8).expand(65536, 16)),
+    "gemm strided": lambda: gemm(t(5, 3, 99).transpose(0, 1), t(99, 77).T, tile_map="column_major"),
+    "gemm swapped": lambda: gemm(t(500, 64), t(64, 512).T, config=GemmConfig(144, kernel="descriptor", swap=True)),
+    "gemm backward": lambda: [backward(epilogue) for epilogue in ("relu", "gelu", "silu")],
+}
+MATRIX_INSTRUCTION = {"gfx942": "v_mfma", "gfx950": "v_mfma", "gfx1100": "v_wmma", "sm80": "mma.sync", "sm90": "wgmma"}
+
+
+def compiled(name, target):
+    with runtime.compile_only(target) as found:
+        CALLS[name]()
+    return found
+
+
+@pytest.mark.parametrize("target", hardware.ARCHITECTURES)
+@pytest.mark.parametrize("name", CALLS)
+def test_compiles_and_fits(name, target):
+    found = compiled(name, target)
+    assert found
+    for kernel in found:
+        assert target.replace("sm", "sm_") in kernel.assembly
+        assert kernel.lds_bytes <= hardware.architecture(target).lds_bytes
+
+
+@pytest.mark.parametrize("target", hardware.ARCHITECTURES)
+def test_gemm_uses_the_matrix_cores(target):
+    (kernel,) = compiled("gemm bf16", target)
+    assert MATRIX_INSTRUCTION[target] in kernel.assembly
+    assert (kernel.name == "descriptor_kernel") == (target == "sm90")
+
+
+@pytest.mark.parametrize("target", ["gfx942", "sm80", "sm90"])
+def test_fp32_products_are_true_fp32_unless_tf32_is_allowed(target):
+    uses_tf32 = [bool(re.search(r"\.tf32|_xf32", compiled(name, target)[0].assembly)) for name in ("gemm fp32", "gemm tf32")]
+    assert uses_tf32 == [False, True]
+
+
+def test_no_kernel_is_left_out():
+    modules = pkgutil.walk_packages(kernels.__path__, "ckbook.kernels.")
+    defined = {
+        name
+        for module in modules
+        for name, value in vars(importlib.import_module(module.name)).items()
+        if isinstance(value, triton.JITFunction) and name.endswith("_kernel")
+    }
+    assert defined == {kernel.name for name in CALLS for kernel in compiled(name, "sm90")}
+
+
+@pytest.mark.parametrize("row", range(len(hopper.TILES.block_m)))
+def test_every_tuned_tile_fits_hoppers_lds_with_the_widest_result(row):
+    config = hopper.candidate(hopper.TILES, row, split_k=1)
+    with runtime.compile_only("sm90") as found:
+        gemm(t(1024, 1024), t(1024, 1024), bias=t(1024), out_dtype=torch.float32, config=config)
+    assert found[0].lds_bytes <= hardware.architecture("sm90").lds_bytes
+
+
+def test_compiling_writes_nothing_and_leaves_interpreting_intact():
+    a, out = torch.ones(20, 16), torch.zeros(20, 20)
+    with runtime.compile_only("gfx942"):
+        gemm(a, a, out=out)
+    assert not out.any()
+    assert (gemm(a, a, out=out) == 16).all()
