@@ -92,7 +92,8 @@ def fit(paths: list[Path]) -> None:
     index, row = index.astype(int), row.astype(int)
     best = np.array([measured[index == i].min() for i in range(len(samples))])[index]
     area, edge = TILES.block_m * TILES.block_n, TILES.block_m + TILES.block_n
-    guess = np.stack([(2.5e-7 * area + 1e-3) * TILES.block_k, 2e-5 * edge * TILES.block_k, 1 + area / 2e4], axis=1)
+    step, traffic = (2.5e-7 * area + 1e-3) * TILES.block_k, 2e-5 * edge * TILES.block_k
+    guess = np.stack([step, traffic, 1 + area / 2e4, np.full_like(area, 0.2)], axis=1)
     start = np.concatenate([Machine(4, 0.4, 2, 1.5, 2e-3, 0.1), guess.ravel()])
 
     def unpack(logs: np.ndarray) -> tuple[Machine, np.ndarray]:
@@ -107,7 +108,7 @@ def fit(paths: list[Path]) -> None:
         # Errors matter most where a tile is close to the best. The last term holds rarely seen costs near the guess.
         return np.concatenate([(best / measured) ** 3 * np.log(predict(logs) / measured), 0.02 * logs])
 
-    logs = least_squares(errors, np.zeros_like(start), max_nfev=40).x
+    logs = least_squares(errors, np.zeros_like(start), loss="soft_l1", f_scale=0.1, max_nfev=40).x
     machine, table = unpack(logs)
     write_costs(f"{len(samples)} random shapes, measured on {runs[0]['device']}", machine, table)
     predicted = predict(logs)

@@ -1,0 +1,10 @@
+"""Benchmarks: measuring on your GPU, and the records that ship with the package.
+
+A record is a plain dict, described in docs/performance.md. Reading one needs no GPU, torch or Triton.
+"""
+
+from .records import SUITES, Record, load, save, shipped
+from .report import table
+from .running import run
+
+__all__ = ["SUITES", "Record", "load", "run", "save", "shipped", "table"]

@@ -12,6 +12,7 @@ FEW_ROWS: tuple[Shape, ...] = tuple(
     (m, n, k) for n, k in ((4096, 4096), (14336, 4096), (4096, 14336)) for m in (16, 32, 64, 100, 128)
 )
 RAGGED: tuple[Shape, ...] = tuple((m, 4096, 4096) for m in (129, 257, 513, 777, 1000, 1025, 1537, 3000, 4097, 5000))
+SQUARES = (128, 256, 384, 512, 768, 1024, 1280, 1536, 1792, 2048, 2176, 2304, 2560, 3072, 3584, 4096, 6144, 8192)
 
 # (N, K) of linear layers in common transformer models.
 _LAYERS = (

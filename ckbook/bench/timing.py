@@ -11,7 +11,7 @@ import torch
 Name = TypeVar("Name", bound=Hashable)
 
 _FLUSH_FACTOR = 4  # times the size of L2
-_CYCLES_PER_SECOND = 2.5e9  # an upper bound, so that a sleep is never too short
+_CYCLES_PER_SECOND = 2.5e9
 
 
 def device_times(
@@ -34,16 +34,27 @@ def device_times(
     order = random.Random(0)
     for _ in range(rounds):
         for name in order.sample(list(calls), len(calls)):
-            events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(burst)]
-            torch.cuda._sleep(int(burst * (2e-4 + 2 * host_seconds[name]) * _CYCLES_PER_SECOND))
-            for before, after in events:
-                flush.zero_()
-                before.record()
-                calls[name]()
-                after.record()
-            torch.cuda.synchronize()
-            samples[name] += [1e3 * before.elapsed_time(after) for before, after in events]
+            samples[name] += _burst(calls[name], burst, flush, burst * (4e-4 + 2 * host_seconds[name]))
     return samples
+
+
+def _burst(call: Callable[[], object], count: int, flush: torch.Tensor, sleep_seconds: float) -> list[float]:
+    """Samples that were all queued before the first began. If the host was held up, it tries again with more time."""
+    for attempt in range(8):
+        awake = torch.cuda.Event()
+        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(count)]
+        torch.cuda._sleep(int(2**attempt * sleep_seconds * _CYCLES_PER_SECOND))
+        awake.record()
+        for before, after in events:
+            flush.zero_()
+            before.record()
+            call()
+            after.record()
+        in_time = not awake.query()
+        torch.cuda.synchronize()
+        if in_time:
+            return [1e3 * before.elapsed_time(after) for before, after in events]
+    raise RuntimeError("the call cannot be queued ahead of the device: it waits for it, or the host is overloaded")
 
 
 def host_times(call: Callable[[], object], rounds: int = 15, burst: int = 100) -> list[float]:

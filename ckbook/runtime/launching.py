@@ -1,5 +1,6 @@
 """The one launch path: compiled for GPU tensors, interpreted for CPU tensors."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,9 @@ from .arguments import Grid, check_kernel, device_of, resolve_grid, unwrap_kerne
 from .compiling import compile_kernel, compiling
 from .interpreting import interpret
 from .lock import TRITON_LOCK
+
+# Triton's default in every supported version. From 3.9 on it warns unless this is said.
+_DEFAULT_OPTIONS = {} if "TRITON_DEFAULT_FP_FUSION" in os.environ else {"enable_fp_fusion": True}
 
 
 def launch(kernel: Any, grid: Grid, /, *args: Any, **kwargs: Any) -> None:
@@ -24,6 +28,7 @@ def launch(kernel: Any, grid: Grid, /, *args: Any, **kwargs: Any) -> None:
 def _launch(kernel: Any, grid: Grid, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Launch, and return Triton's compiled kernel if a GPU ran it."""
     check_kernel(kernel)
+    kwargs = _DEFAULT_OPTIONS | kwargs
     if (session := compiling.get()) is not None:
         arch, compiled = session
         compiled.append(compile_kernel(arch, kernel, args, kwargs))

@@ -33,6 +33,8 @@ CALLS = {
     "gemm int8, wide": lambda: gemm(t(32769, 16, dtype=torch.int8), t(1, 16, dtype=torch.int8).expand(65536, 16)),
     "gemm strided": lambda: gemm(t(5, 3, 99).transpose(0, 1), t(99, 77).T, tile_map="column_major"),
     "gemm swapped": lambda: gemm(t(500, 64), t(64, 512).T, config=GemmConfig(144, kernel="descriptor", swap=True)),
+    "gemm strided out": lambda: gemm(t(3, 4, 5, 16), t(24, 16), out=t(24, 5, 4, 3).permute(3, 2, 1, 0)),
+    "gemm of ones": lambda: gemm(t(1, 1), t(1, 1), bias=t(1)),
     "gemm backward": lambda: [backward(epilogue) for epilogue in ("relu", "gelu", "silu")],
 }
 MATRIX_INSTRUCTION = {"gfx942": "v_mfma", "gfx950": "v_mfma", "gfx1100": "v_wmma", "sm80": "mma.sync", "sm90": "wgmma"}

@@ -55,10 +55,10 @@ def descriptor_kernel(
                 acc2 = _multiply(x, y2, acc2, X_TRANSPOSED, Y_TRANSPOSED, PRECISION)
             acc = _multiply(x, y, acc, X_TRANSPOSED, Y_TRANSPOSED, PRECISION)
 
-        c = (c_ptr + part.to(INDEX) * M * N, c_view, M, N)
-        _store_strips(acc, x0, y0, c, c_desc, bias_ptr, stride_bias, STRIP, SWAP, EPILOGUE, INDEX)
+        c = (c_ptr + part.to(INDEX) * M * N, M, N)
+        _store_strips(acc, x0, y0, c, c_view, c_desc, bias_ptr, stride_bias, STRIP, SWAP, EPILOGUE, INDEX)
         if Y2:
-            _store_strips(acc2, x0, y0 + Y, c, c_desc, bias_ptr, stride_bias, STRIP, SWAP, EPILOGUE, INDEX)
+            _store_strips(acc2, x0, y0 + Y, c, c_view, c_desc, bias_ptr, stride_bias, STRIP, SWAP, EPILOGUE, INDEX)
 
 
 @triton.jit
@@ -77,7 +77,7 @@ def _multiply(
 
 @triton.jit
 def _store_strips(
-    acc: tl.tensor, x0: tl.tensor, y0: tl.tensor, c: tl.tuple, c_desc: tl.tensor_descriptor,
+    acc: tl.tensor, x0: tl.tensor, y0: tl.tensor, c: tl.tuple, c_view: tl.tuple, c_desc: tl.tensor_descriptor,
     bias_ptr: tl.tensor, stride_bias: tl.tensor,
     STRIP: tl.constexpr, SWAP: tl.constexpr, EPILOGUE: tl.constexpr, INDEX: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -85,10 +85,10 @@ def _store_strips(
     HALF: tl.constexpr = acc.shape[1] // 2
     if acc.shape[1] > STRIP:
         left, right = acc.reshape(acc.shape[0], 2, HALF).permute(0, 2, 1).split()
-        _store_strips(left, x0, y0, c, c_desc, bias_ptr, stride_bias, STRIP, SWAP, EPILOGUE, INDEX)
-        _store_strips(right, x0, y0 + HALF, c, c_desc, bias_ptr, stride_bias, STRIP, SWAP, EPILOGUE, INDEX)
+        _store_strips(left, x0, y0, c, c_view, c_desc, bias_ptr, stride_bias, STRIP, SWAP, EPILOGUE, INDEX)
+        _store_strips(right, x0, y0 + HALF, c, c_view, c_desc, bias_ptr, stride_bias, STRIP, SWAP, EPILOGUE, INDEX)
     else:
-        c_ptr, c_view, M, N = c
+        c_ptr, M, N = c
         m0 = y0 if SWAP else x0
         n0 = x0 if SWAP else y0
         block = finish(acc.T if SWAP else acc, n0, N, bias_ptr, stride_bias, EPILOGUE)

@@ -6,18 +6,19 @@ import triton.language as tl
 
 from ckbook.runtime import launch
 
-from ..views import merge_dims
+from ..views import view_of
 from .epilogues import SLOPES
+from .problem import Matrix
 from .store import row_offsets
 
 
 @triton.jit
 def epilogue_grad_kernel(
     grad_ptr: tl.tensor, z_ptr: tl.tensor, dz_ptr: tl.tensor, count: tl.tensor,
-    grad_sizes: tl.tuple, grad_strides: tl.tuple, SLOPE: tl.constexpr, BLOCK: tl.constexpr,
+    grad_view: tl.tuple, SLOPE: tl.constexpr, BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
     offs = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    grad = tl.load(grad_ptr + row_offsets(offs, grad_sizes, grad_strides), mask=offs < count).to(tl.float32)
+    grad = tl.load(grad_ptr + row_offsets(offs, grad_view), mask=offs < count).to(tl.float32)
     z = tl.load(z_ptr + offs, mask=offs < count).to(tl.float32)
     tl.store(dz_ptr + offs, (grad * SLOPE(z)).to(dz_ptr.dtype.element_ty), mask=offs < count)
 
@@ -26,10 +27,11 @@ def epilogue_grad_kernel(
 def epilogue_grad_op(grad: torch.Tensor, z: torch.Tensor, epilogue: str, dtype: torch.dtype) -> torch.Tensor:
     dz = z.new_empty(z.shape, dtype=dtype)
     block = 2048 if z.is_cuda else 16384
+    as_column = Matrix.of(view_of(grad.unsqueeze(-1)))
     if count := z.numel():
         launch(
             epilogue_grad_kernel, triton.cdiv(count, block), grad, z.contiguous(), dz, count,
-            *merge_dims(grad.shape, grad.stride()), SLOPE=SLOPES[epilogue], BLOCK=block, num_warps=8,
+            as_column.kernel_view, SLOPE=SLOPES[epilogue], BLOCK=block, num_warps=8,
         )  # fmt: skip
     return dz
 

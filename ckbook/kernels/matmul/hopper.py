@@ -34,6 +34,8 @@ class Tiles(NamedTuple):
     """The loads of one step, when every compute unit is loading."""
     store: Any
     """Starting and storing one tile."""
+    sharing: Any
+    """The share by which memory slows down when many rows of tiles read the same part of B."""
 
 
 class Machine(NamedTuple):
@@ -52,13 +54,14 @@ class Machine(NamedTuple):
 
 def modelled_time(m: Any, n: Any, k: Any, split_k: Any, tiles: Tiles, machine: Machine, units: int) -> Any:
     """Microseconds for a 16-bit m x n x k product. The arguments are arrays that broadcast."""
-    jobs = np.ceil(m / tiles.block_m) * np.ceil(n / tiles.block_n) * split_k
+    m_tiles = np.ceil(m / tiles.block_m)
+    jobs = m_tiles * np.ceil(n / tiles.block_n) * split_k
     rounds = np.ceil(jobs / units)
     busy = jobs / (rounds * units)
     steps = np.ceil(np.ceil(k / tiles.block_k) / split_k)
     padding = (np.maximum(tiles.block_m - m, 0) + np.maximum(tiles.block_n - n, 0)) * tiles.block_k / 64
     step = _slower(tiles.step * (1 + machine.heat * busy), tiles.traffic * busy + machine.per_padded_row * padding)
-    memory = machine.per_megabyte * 2e-6 * (m + n) * k
+    memory = machine.per_megabyte * 2e-6 * (m + n) * k * (1 + tiles.sharing * (1 - 1 / m_tiles))
     summing = (split_k > 1) * (machine.split + machine.per_million_partials * 1e-6 * split_k * m * n)
     return machine.launch + rounds * tiles.store + _slower(rounds * steps * step, memory) + summing
 

@@ -21,12 +21,12 @@ def pointer_kernel(
     tile_m, tile_n = TILE_MAP(program // split_k, tl.cdiv(M, BLOCK_M), tl.cdiv(N, BLOCK_N), GROUP_M)
     k_steps = tl.cdiv(tl.cdiv(K, BLOCK_K), split_k)
 
-    row_sizes, row_strides, stride_ak = a_view
+    stride_ak = a_view[0]
     stride_bn, stride_bk = b_strides
     offs_m = tile_m * BLOCK_M + tl.arange(0, BLOCK_M)
     offs_n = tile_n * BLOCK_N + tl.arange(0, BLOCK_N)
     offs_k = part * k_steps * BLOCK_K + tl.arange(0, BLOCK_K)
-    a_ptrs = a_ptr + row_offsets(offs_m, row_sizes, row_strides)[:, None] + offs_k[None, :] * stride_ak
+    a_ptrs = a_ptr + row_offsets(offs_m, a_view)[:, None] + offs_k[None, :] * stride_ak
     b_ptrs = b_ptr + offs_n[None, :] * stride_bn + offs_k[:, None] * stride_bk
 
     acc = tl.zeros((BLOCK_M, BLOCK_N), ACC)

@@ -30,9 +30,14 @@ class Matrix(NamedTuple):
         return cls(sizes, strides, view.shape[-1], view.strides[-1], view.dtype.itemsize, view.aligned)
 
     @property
-    def kernel_view(self) -> tuple[tuple[int, ...], tuple[int, ...], int]:
-        """The outermost size is never used. Left in, Triton would compile anew as it changes."""
-        return (*self.row_sizes[:-1], 1), self.row_strides, self.column_stride
+    def kernel_view(self) -> tuple[int, ...]:
+        """(column stride, outermost row stride, then size and stride of each further row dimension, innermost first).
+
+        The tuple is flat because Triton 3.6 loses a 1 inside a nested one. The outermost size is left out, since it
+        follows the batch size and would cause compiles.
+        """
+        inner = zip(self.row_sizes[:-1], self.row_strides[:-1], strict=True)
+        return self.column_stride, self.row_strides[-1], *(number for pair in inner for number in pair)
 
     @property
     def transposed(self) -> bool:

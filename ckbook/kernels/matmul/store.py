@@ -5,13 +5,13 @@ import triton.language as tl
 
 
 @triton.jit
-def row_offsets(rows: tl.tensor, sizes: tl.tuple, strides: tl.tuple) -> tl.tensor:
-    """Offsets of flat row numbers, in a tensor whose rows span the dimensions ``sizes`` (innermost first)."""
+def row_offsets(rows: tl.tensor, view: tl.tuple) -> tl.tensor:
+    """Offsets of flat row numbers. See `Matrix.kernel_view` for ``view``."""
     offsets = tl.zeros_like(rows)
-    for d in tl.static_range(len(strides) - 1):
-        offsets += rows % sizes[d] * strides[d]
-        rows = rows // sizes[d]
-    return offsets + rows * strides[len(strides) - 1]
+    for d in tl.static_range(2, len(view), 2):
+        offsets += rows % view[d] * view[d + 1]
+        rows = rows // view[d]
+    return offsets + rows * view[1]
 
 
 @triton.jit
@@ -33,8 +33,7 @@ def store_block(
     c_ptr: tl.tensor, c_view: tl.tuple, block: tl.tensor, m0: tl.tensor, n0: tl.tensor, M: tl.tensor, N: tl.tensor
 ) -> None:
     """Store the part of ``block`` that lies inside C, with its corner at (m0, n0)."""
-    row_sizes, row_strides, stride_n = c_view
     offs_m = m0 + tl.arange(0, block.shape[0])
     offs_n = n0 + tl.arange(0, block.shape[1])
-    offsets = row_offsets(offs_m, row_sizes, row_strides)[:, None] + offs_n[None, :] * stride_n
+    offsets = row_offsets(offs_m, c_view)[:, None] + offs_n[None, :] * c_view[0]
     tl.store(c_ptr + offsets, block.to(c_ptr.dtype.element_ty), mask=(offs_m[:, None] < M) & (offs_n[None, :] < N))

@@ -1,0 +1,47 @@
+"""A record as a table of text."""
+
+import statistics
+
+from ckbook.hardware import Roofline, Work
+
+from .records import Record
+
+
+def table(record: Record) -> str:
+    """Each result's time, spread and rate, and its speed against the first peer and against the roofline."""
+    limits, versions = record["limits"], ", ".join(f"{name} {version}" for name, version in record["versions"].items())
+    roof = Roofline(limits["tflops"], limits["gb_per_s"])
+    rows = [("case", "kernel", "us", "20% to 80%", "TFLOP/s", "x peer", "of limit")]
+    ratios: dict[str, list[float]] = {}
+    for case in record["cases"]:
+        peer = next((result for result in case["results"] if result["peer"]), case["results"][0])
+        on_device = not record["method"].startswith("host")
+        has_limit = on_device and case["dtype"] in ("bfloat16", "float16")
+        for i, result in enumerate(case["results"]):
+            time = result["median_us"]
+            if not result["peer"]:
+                ratios.setdefault(result["name"], []).append(peer["median_us"] / time)
+            rows.append((
+                "" if i else case["name"], result["name"], f"{time:,.1f}",
+                f"{result['p20_us']:,.1f} to {result['p80_us']:,.1f}",
+                f"{case['flops'] / time / 1e6:.1f}" if on_device else "", f"{peer['median_us'] / time:.3f}",
+                f"{roof.microseconds(Work(case['flops'], case['bytes'])) / time:.0%}" if has_limit else "",
+            ))  # fmt: skip
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        f"{record['suite']}: measured on {record['device']}, {record['date']} ({versions})",
+        f"Method: {record['method']}.",
+        f"Limit: {limits['tflops']:g} TFLOP/s ({limits['tflops_source']}), "
+        f"{limits['gb_per_s']:g} GB/s ({limits['gb_per_s_source']}).",
+        "",
+        *(
+            "  ".join(f"{cell:{'<' if i < 2 else '>'}{widths[i]}}" for i, cell in enumerate(row)).rstrip()
+            for row in rows
+        ),
+    ]
+    summary = [
+        f"{name}: geometric mean {statistics.geometric_mean(values):.3f} x peer, least {min(values):.3f}"
+        for name, values in ratios.items()
+        if len(values) > 2
+    ]
+    return "\n".join(lines + ([""] if summary else []) + summary)
