@@ -7,7 +7,7 @@ _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
 def unobserved(*tensors: torch.Tensor | None) -> bool:
-    """Whether the operator would do nothing but call its kernel: no autograd, tracing, profiling, mode or subclass."""
+    """Whether nothing but autograd could tell that the operator was skipped: no tracer, profiler, mode or subclass."""
     if (
         torch.compiler.is_compiling()
         or torch.jit.is_tracing()
@@ -18,10 +18,9 @@ def unobserved(*tensors: torch.Tensor | None) -> bool:
         or forward_ad._current_level >= 0
     ):
         return False
-    recording = torch.is_grad_enabled()
-    for tensor in tensors:
-        if tensor is not None and (
-            type(tensor) not in _PLAIN or tensor.is_meta or tensor.is_neg() or (recording and tensor.requires_grad)
-        ):
-            return False
-    return True
+    return all(x is None or (type(x) in _PLAIN and not x.is_meta and not x.is_neg()) for x in tensors)
+
+
+def recording(*tensors: torch.Tensor | None) -> bool:
+    """Whether autograd records a call on these tensors."""
+    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)

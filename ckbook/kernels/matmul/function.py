@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import triton
 
-from ..dispatch import unobserved
+from ..dispatch import recording
 from . import operators
 from .config import GemmConfig, pack
 from .problem import FLOATS
@@ -46,15 +46,9 @@ def gemm(
     if torch.is_autocast_enabled(device_type := "cuda" if a.is_cuda else "cpu"):
         dtype = torch.get_autocast_dtype(device_type)
         a, b = (x.to(dtype) if x.dtype in FLOATS else x for x in (a, b))
-    options = (out_dtype, tile_map, _packed(config), allow_tf32)
-    if out is not None and torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (a, b, bias, out)):
+    if out is not None and recording(a, b, bias, out):
         raise ValueError("out= takes no part in autograd, but a tensor requires grad; drop out= or use torch.no_grad()")
-    if epilogue is not None and not isinstance(epilogue, str):
-        return operators.with_own_epilogue(a, b, bias, out, epilogue, *options)
-    if out is None:
-        return (operators.run_gemm if unobserved(a, b, bias) else operators.gemm_op)(a, b, bias, epilogue, *options)
-    (operators.run_gemm_out if unobserved(a, b, bias, out) else operators.gemm_out_op)(a, b, bias, out, epilogue, *options)
-    return out
+    return operators.call(a, b, bias, out, epilogue, out_dtype, tile_map, _packed(config), allow_tf32)
 
 
 def gemm_config(
@@ -65,7 +59,7 @@ def gemm_config(
     config: GemmConfig | Mapping[str, Any] | None = None,
     allow_tf32: bool | None = None,
 ) -> GemmConfig:
-    """The configuration that `gemm` would run for these arguments. Nothing is launched."""
+    """The configuration that `gemm` would run for these arguments; of two bands of rows, the first. Nothing is run."""
     _check_types(a, b, None, None, None, out_dtype, "auto")
     return operators.plan(a, b, None, None, None, out_dtype, "auto", _packed(config), allow_tf32).config
 

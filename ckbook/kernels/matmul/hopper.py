@@ -17,6 +17,8 @@ from .problem import Problem
 COSTS_FILE = Path(__file__).with_name("hopper_costs.json")
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 _GROUP_M = 16  # a round of 128 x 256 tiles is then a square of C
+_LARGEST_SECOND_BAND = 4096
+_LEAST_BANDED_TIME = 70.0  # microseconds; below this, the host could not keep up with two launches
 
 
 class Tiles(NamedTuple):
@@ -93,6 +95,21 @@ def best_config(problem: Problem, units: int) -> GemmConfig:
     times[(splits > 1) & ~worth_splitting(problem.m, problem.n, k, splits, TILES, units)] = np.inf
     split, row = np.unravel_index(times.argmin(), times.shape)
     return candidate(TILES, int(row), SPLITS[split], problem.dtype.itemsize)
+
+
+def first_band(problem: Problem, units: int) -> int | None:
+    """The rows of a first launch, if two launches with tiles of their own clearly beat the best single one."""
+    m, n, k = problem.m, problem.n, problem.k * problem.dtype.itemsize / 2
+
+    def best_time(rows: Any) -> Any:
+        return modelled_time(rows[:, None], n, k, 1, TILES, MACHINE, units).min(axis=1)
+
+    single = best_time(np.array([m]))[0]
+    firsts = np.arange(max((m - _LARGEST_SECOND_BAND) // 128, 1) * 128, m, 128)
+    if single < _LEAST_BANDED_TIME or not len(firsts):
+        return None
+    double = best_time(firsts) + best_time(m - firsts) - MACHINE.launch / 2  # the second start is partly hidden
+    return int(firsts[double.argmin()]) if double.min() < 0.96 * single else None
 
 
 def worth_splitting(m: int, n: int, k: float, split_k: Any, tiles: Tiles, units: int) -> Any:

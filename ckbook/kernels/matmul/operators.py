@@ -7,9 +7,11 @@ from torch import Tensor
 
 from ckbook.runtime.devices import processor
 
+from ..dispatch import recording, unobserved
 from ..views import may_share_memory, view_of
+from .bands import plan_for
 from .epilogue_grad import epilogue_grad_op
-from .plan import Plan, plan_for
+from .plan import Plan
 from .problem import check_operands
 
 _OPTIONS = "str? epilogue, ScalarType? out_dtype, str tile_map, int[]? config, bool? allow_tf32"
@@ -27,11 +29,11 @@ def plan(
     )  # fmt: skip
 
 
-def run_gemm(a: Tensor, b: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
+def _run(a: Tensor, b: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
     return plan(a, b, bias, None, *options).run(a, b, bias, None)
 
 
-def run_gemm_out(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor, *options: Any) -> None:
+def _run_into(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor, *options: Any) -> None:
     launches = plan(a, b, bias, out, *options)
     for name, operand in (("a", a), ("b", b), ("bias", bias)):
         if operand is not None and may_share_memory(out, operand):
@@ -58,10 +60,12 @@ def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> Non
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     """With Z = A B^T + bias: dA = dZ B, dB = dZ^T A, and dbias = 1^T dZ. Each is a product, and no operand moves."""
+    if not (ctx.epilogue is None or isinstance(ctx.epilogue, str)):
+        raise ValueError("gemm has no gradient for your own epilogue; use a named one, or apply yours after the gemm")
     a, b, bias, relu_output = ctx.saved_tensors
 
     def product(x: Tensor, y: Tensor, dtype: torch.dtype, bias: Tensor | None = None) -> Tensor:
-        return gemm_op(x, y, bias, None, dtype, ctx.tile_map, None, ctx.allow_tf32)
+        return call(x, y, bias, None, None, dtype, ctx.tile_map, None, ctx.allow_tf32)
 
     dtype = a.dtype if a.is_floating_point() else torch.float32  # with int8 operands, only the bias has a gradient
     if ctx.epilogue is None:
@@ -83,33 +87,38 @@ _library.define(f"gemm(Tensor a, Tensor b, Tensor? bias, {_OPTIONS}) -> Tensor",
 _library.define(
     f"gemm_out(Tensor a, Tensor b, Tensor? bias, Tensor(a!) out, {_OPTIONS}) -> ()", tags=[torch.Tag.pt2_compliant_tag]
 )
-_library.impl("gemm", run_gemm, "CompositeExplicitAutograd")
-_library.impl("gemm_out", run_gemm_out, "CompositeExplicitAutograd")
+_library.impl("gemm", _run, "CompositeExplicitAutograd")
+_library.impl("gemm_out", _run_into, "CompositeExplicitAutograd")
 torch.library.register_fake("ckbook::gemm", _fake_gemm, lib=_library)
 torch.library.register_fake("ckbook::gemm_out", _fake_gemm_out, lib=_library)
 torch.library.register_autograd("ckbook::gemm", _backward, setup_context=_save_for_backward, lib=_library)
-gemm_op = torch.ops.ckbook.gemm.default
-gemm_out_op = torch.ops.ckbook.gemm_out.default
 
 
-class _OwnEpilogue(torch.autograd.Function):
-    """Lets inference run on parameters, and makes a backward pass fail loudly and not give them no gradient."""
+class _Recorded(torch.autograd.Function):
+    """The operator's gradient, for calls that skip the dispatcher."""
 
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
-        return run_gemm(*arguments)
+        c = _run(*arguments)
+        _save_for_backward(ctx, arguments, c)
+        return c
 
-    @staticmethod
-    def backward(ctx: Any, *grads: Any) -> None:
-        raise ValueError("gemm has no gradient for your own epilogue; use a named one, or apply yours after the gemm")
+    backward = staticmethod(_backward)
 
 
-def with_own_epilogue(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor | None, *options: Any) -> Tensor:
-    """A schema cannot hold a Triton function, so this form goes round the dispatcher."""
-    if torch.compiler.is_compiling():
-        return torch.compiler.disable(with_own_epilogue)(a, b, bias, out, *options)
-    operands = (a.resolve_neg(), b.resolve_neg(), None if bias is None else bias.resolve_neg())
+def call(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor | None, epilogue: Any, *options: Any) -> Tensor:
+    """Run the product by the cheapest route that behaves like the operator."""
+    if epilogue is None or isinstance(epilogue, str):
+        if not unobserved(a, b, bias, out):
+            if out is None:
+                return torch.ops.ckbook.gemm.default(a, b, bias, epilogue, *options)
+            torch.ops.ckbook.gemm_out.default(a, b, bias, out, epilogue, *options)
+            return out
+    elif torch.compiler.is_compiling():  # a schema cannot hold a Triton function
+        return torch.compiler.disable(call)(a, b, bias, out, epilogue, *options)
+    else:
+        a, b, bias = a.resolve_neg(), b.resolve_neg(), None if bias is None else bias.resolve_neg()
     if out is None:
-        return _OwnEpilogue.apply(*operands, *options)
-    run_gemm_out(*operands, out, *options)
+        return (_Recorded.apply if recording(a, b, bias) else _run)(a, b, bias, epilogue, *options)
+    _run_into(a, b, bias, out, epilogue, *options)
     return out

@@ -1,6 +1,5 @@
-"""From the shapes, strides and options of a call to its launches. A plan is made once and kept."""
+"""From the shapes, strides and options of a call to its launches."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -34,47 +33,48 @@ class Plan:
         self, a: View, b: View, bias: View | None, out: View | None, out_dtype: torch.dtype | None,
         epilogue: Any, tile_map: str, packed_config: tuple[int, ...] | None, tf32: bool, processor: Processor,
     ) -> None:  # fmt: skip
-        self._shape, self._dtype = check_operands(a, b, bias, out, out_dtype, epilogue)
-        c = out or contiguous_view(self._shape, self._dtype, a.device)
+        self._shape, self.dtype = check_operands(a, b, bias, out, out_dtype, epilogue)
+        c = out or contiguous_view(self._shape, self.dtype, a.device)
         problem = Problem.of(a, b, c, tf32 and tuning.has_tf32(processor))
-        self._problem, self._processor = problem, processor
+        self.problem, self._processor = problem, processor
         self.config = tuning.choose(problem, processor, unpack(packed_config) if packed_config else None)
         self._cpu_seconds = tuning.interpreter_seconds(problem, self.config) if processor.arch == "cpu" else 0.0
 
         if isinstance(epilogue, str):
-            quick = processor.sm >= 75 and self._dtype.itemsize == 2
+            quick = processor.sm >= 75 and self.dtype.itemsize == 2
             epilogue = (BY_HARDWARE_TANH if quick else EPILOGUES)[epilogue]
         self._tile_map = tuning.best_map(problem, self.config, processor) if tile_map == "auto" else tile_map_named(tile_map)
         self._stride_bias = bias.strides[0] if bias else 0
-        self._parts_shape = (self.config.split_k, problem.m, problem.n)
-        self._parts_dtype = torch.int32 if problem.dtype == torch.int8 else torch.float32
+        self._sum_dtype = torch.int32 if problem.dtype == torch.int8 else torch.float32
         multiply = self._by_descriptor if self.config.kernel == "descriptor" else self._by_pointer
         if self.config.split_k == 1:
-            self._multiply, self._sum_parts = multiply(problem.c, epilogue), None
+            self.launch = multiply(problem.c, epilogue)
         else:
-            part = Matrix.of(contiguous_view((problem.m, problem.n), self._parts_dtype, a.device))
-            self._multiply, self._sum_parts = multiply(part, None), self._summing(epilogue)
+            part = Matrix.of(contiguous_view((problem.m, problem.n), self._sum_dtype, a.device))
+            self.launch = self._in_parts(multiply(part, None), self._summing(epilogue))
 
     def run(
         self, a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, out: torch.Tensor | None
     ) -> torch.Tensor:
-        problem = self._problem
+        problem = self.problem
         if self._cpu_seconds:
             check_cpu_time(self._cpu_seconds, f"a {problem.m} x {problem.n} x {problem.k} product")
-        c = a.new_empty(self._shape, dtype=self._dtype) if out is None else out
-        if problem.m == 0 or problem.n == 0:
-            return c
-        if self._sum_parts is None:
-            self._multiply(a, b, c, bias)
-        else:
-            parts = a.new_empty(self._parts_shape, dtype=self._parts_dtype)
-            self._multiply(a, b, parts, None)
-            self._sum_parts(parts, c, bias)
+        c = a.new_empty(self._shape, dtype=self.dtype) if out is None else out
+        if problem.m and problem.n:
+            self.launch(a, b, c, bias)
         return c
+
+    def _in_parts(self, multiply: Launcher, sum_parts: RepeatedLaunch) -> Launcher:
+        def launch(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, bias: torch.Tensor | None) -> None:
+            parts = a.new_empty((self.config.split_k, self.problem.m, self.problem.n), dtype=self._sum_dtype)
+            multiply(a, b, parts, None)
+            sum_parts(parts, c, bias)
+
+        return launch
 
     def _shared_arguments(self, c: Matrix, epilogue: Any) -> dict[str, Any]:
         """What all three kernels take."""
-        p = self._problem
+        p = self.problem
         wide = p.needs_int64 or self.config.split_k * p.m * p.n >= 2**30
         return {
             "M": p.m, "N": p.n, "c_view": c.kernel_view, "stride_bias": self._stride_bias,
@@ -83,7 +83,7 @@ class Plan:
 
     def _product_arguments(self, c: Matrix, epilogue: Any) -> dict[str, Any]:
         """What the two product kernels take."""
-        p, config = self._problem, self.config
+        p, config = self.problem, self.config
         return self._shared_arguments(c, epilogue) | {
             "K": p.k, "split_k": config.split_k, "BLOCK_K": config.block_k,
             "TILE_MAP": self._tile_map, "GROUP_M": config.group_m,
@@ -92,7 +92,7 @@ class Plan:
         }  # fmt: skip
 
     def _by_pointer(self, c: Matrix, epilogue: Any) -> Launcher:
-        p, config = self._problem, self.config
+        p, config = self.problem, self.config
         return RepeatedLaunch(
             pointer_kernel, tuning.jobs(p, config),
             a_view=p.a.kernel_view, b_strides=(p.b.row_strides[0], p.b.column_stride),
@@ -101,7 +101,7 @@ class Plan:
         )  # fmt: skip
 
     def _by_descriptor(self, c: Matrix, epilogue: Any) -> Launcher:
-        p, config = self._problem, self.config
+        p, config = self.problem, self.config
         x, y = (p.b, p.a) if config.swap else (p.a, p.b)
         block_x, width = config.sides
         block_y, block_y2 = (*power_blocks(width), 0)[:2]
@@ -131,7 +131,7 @@ class Plan:
         return self.config.split_k > 1 and self.config.kernel == "descriptor" and self._processor.sm >= 90
 
     def _summing(self, epilogue: Any) -> RepeatedLaunch:
-        p = self._problem
+        p = self.problem
         elements = 16384 if self._processor.arch == "cpu" else 512
         block_n = min(triton.next_power_of_2(max(p.n, 1)), 128)
         block_m = elements // block_n
@@ -158,6 +158,3 @@ def _last_start(operand: Matrix, block: int) -> int:
 
 def _nothing(_: torch.Tensor) -> None:
     return None
-
-
-plan_for = functools.lru_cache(maxsize=4096)(Plan)

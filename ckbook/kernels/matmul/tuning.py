@@ -53,7 +53,7 @@ def _pointer_config(problem: Problem, processor: Processor) -> GemmConfig:
     parts = min(2 * processor.compute_units // tiles, problem.k // (8 * block_k), 128)
     config = GemmConfig(
         block_m, block_n, block_k,
-        num_warps=8 if block_m * block_n >= 128 * 128 else 4,
+        num_warps=8 if block_m * block_n >= 128 * 128 and problem.on_matrix_cores else 4,
         num_stages=3 if processor.sm >= 80 else 2,
         split_k=power_blocks(parts)[0] if parts > 1 else 1,
     )  # fmt: skip

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ckbook import kernels, runtime
 from ckbook.kernels import GemmConfig, gemm
-from ckbook.kernels.matmul import teaching
+from ckbook.kernels.matmul import bands, teaching
 
 from .checks import CONFIGS, DTYPES, assert_product, random
 
@@ -207,6 +207,26 @@ def test_k_is_split_only_where_tiles_are_few(target):
     with runtime.compile_only(target):
         assert kernels.gemm_config(few, few).split_k > 1
         assert kernels.gemm_config(many, many).split_k == 1
+
+
+def test_two_bands_of_rows_make_the_whole_product(monkeypatch):
+    a, b, bias = random(4, 50, 32)[1:], random(24, 32), random(24)
+    out = torch.zeros(151, 40, dtype=a.dtype)[1:, 8:32].unflatten(0, (3, 50))
+    monkeypatch.setattr(bands, "_first_band", lambda plan, processor: 128)
+    bands.plan_for.cache_clear()
+    try:
+        assert_product(gemm(a, b, bias=bias, epilogue="silu"), a, b, bias, "silu")
+        assert_product(gemm(a, b, out=out), a, b)
+    finally:
+        bands.plan_for.cache_clear()
+
+
+def test_hopper_takes_two_bands_where_one_tile_size_would_waste_a_round():
+    b = torch.empty(4096, 4096, dtype=torch.half)
+    for m, launches in ((1024, 1), (1537, 2)):
+        with runtime.compile_only("sm90") as compiled:
+            gemm(b[:m], b)
+        assert len(compiled) == launches
 
 
 def test_a_cpu_call_that_would_take_minutes_is_refused():

@@ -46,7 +46,7 @@ def test_an_element_does_not_depend_on_its_place_in_a_tile(row):
     assert torch.equal(gemm(a, b, **options)[200:, 208:], gemm(a[200:], b[208:], **options))
 
 
-@pytest.mark.parametrize("shape", shapes.LARGE + shapes.FEW_ROWS[::2] + shapes.RAGGED + ((64, 64, 300_000), (300, 50257, 768)))
+@pytest.mark.parametrize("shape", shapes.LARGE + shapes.FEW_ROWS[::2] + shapes.RAGGED + ((64, 64, 300_000), (6658, 1024, 4096), (300, 50257, 768)))
 def test_the_automatic_choice_at_full_size(shape):
     assert_right_and_repeatable(*operands(*shape))
 
@@ -143,3 +143,8 @@ def test_no_memory_beyond_the_result_and_the_partial_sums(shape):
 def test_tiles_too_large_for_the_gpu_get_a_clear_error():
     with pytest.raises(ValueError, match="smaller blocks or fewer stages"):
         gemm(*operands(512, 512, 4096), config=GemmConfig(128, 128, 128, 8, 8))
+
+
+def test_two_bands_of_transposed_operands_with_an_epilogue():
+    a, b = operands(1544, 4096, 4096)
+    assert_right_and_repeatable(a.T.contiguous().T, b, bias=b[0], epilogue="gelu")
