@@ -1,3 +1,4 @@
+import importlib.util
 import os
 
 import pytest
@@ -7,6 +8,9 @@ settings.register_profile(
     "ckbook", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("ckbook")
+
+if importlib.util.find_spec("triton") is None:  # macOS and Windows
+    collect_ignore = ["kernels", "runtime", "bench/test_suites.py"]
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already use every core
     os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -75,13 +75,13 @@ def _sweep(x: Operands) -> Iterator[Contender]:
 def _ladder(x: Operands) -> Iterator[Contender]:
     large = x.fitted(128, 256, 64, 8, 3)
     yield x.peer()
-    yield x.contender("one element for each program", partial(teaching.naive_gemm, x.a, x.b))
+    yield x.contender("naive: one element a program", partial(teaching.naive_gemm, x.a, x.b))
     yield x.tiled("32 x 32 tiles on the matrix cores", GemmConfig(32, 32, 32, 4, 1))
     yield x.tiled("128 x 256 tiles", dataclasses.replace(large, num_stages=1))
     yield x.tiled("loads ahead of the arithmetic", large)
     yield x.tiled("grouped tile order", large, "grouped")
     yield x.gemm("descriptors, persistent programs", dataclasses.replace(large, kernel="descriptor"))
-    yield x.gemm("a fourth stage, taller groups: gemm")
+    yield x.gemm("a fourth stage, taller groups")
 
 
 def _tiles(x: Operands) -> Iterator[Contender]:

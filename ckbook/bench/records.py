@@ -53,7 +53,7 @@ def check_suite(suite: str) -> None:
 def shipped(suite: str) -> Record:
     """The record of ``suite`` that ships with ckbook. It was measured on an H100, not on this machine."""
     check_suite(suite)
-    return load(SHIPPED / f"{suite}.json")
+    return load(SHIPPED / f"{suite}.json") | {"shipped": True}
 
 
 def load(path: str | os.PathLike[str]) -> Record:

@@ -86,6 +86,15 @@ def check_tile_map(tile_of: Callable[[int, int, int], Any], up_to: int = 40) -> 
     return TileMapReport(True, f"Visits each tile exactly once on every grid up to {up_to} x {up_to}.")
 
 
+def order_of(tile_of: Callable[[int, int, int], Any], m_tiles: int, n_tiles: int) -> np.ndarray:
+    """What `tile_order` returns, for a map of your own. Raises if it does not visit each tile once."""
+    taken: dict[tuple[int, int], int] = {}
+    for block in range(m_tiles * n_tiles):
+        if fault := _visit(tile_of, block, m_tiles, n_tiles, taken):
+            raise ValueError(f"on a grid of {m_tiles} x {n_tiles} tiles, block {block} {fault}")
+    return np.array(list(taken))
+
+
 def _visit(
     tile_of: Callable[[int, int, int], Any], block: int, m_tiles: int, n_tiles: int, taken: dict[tuple[int, int], int]
 ) -> str | None:

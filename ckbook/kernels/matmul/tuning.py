@@ -4,6 +4,7 @@ import dataclasses
 
 from triton import JITFunction, cdiv, next_power_of_2
 
+from ckbook import hardware, layout
 from ckbook.runtime.devices import Processor
 
 from . import hopper, tile_maps
@@ -76,8 +77,16 @@ def best_map(problem: Problem, config: GemmConfig, processor: Processor) -> JITF
     """The map behind "auto"."""
     if config.swap:  # neighbouring programs should share the wider operand, which is now A
         return tile_maps.grouped_by_columns
-    regroups = cdiv(problem.m, config.block_m) >= 32 and cdiv(problem.n, config.block_n) >= 8
-    return tile_maps.xcd if regroups and processor.arch in ("gfx942", "gfx950") else tile_maps.grouped
+    gpu = hardware.ARCHITECTURES.get(processor.arch)
+    grid = cdiv(problem.m, config.block_m), cdiv(problem.n, config.block_n)
+    if gpu is None or gpu.chiplets == 1 or not 0 < grid[0] * grid[1] <= 1 << 20:
+        return tile_maps.grouped
+
+    def first_rounds(name: str) -> int:  # with chiplets no map is always best, so the cache model is asked
+        order = layout.tile_order(name, *grid, group_m=config.group_m)[: 2 * gpu.compute_units]
+        return hardware.cache_reuse(order, gpu.name, block_m=config.block_m, block_n=config.block_n).fetched_bytes
+
+    return tile_maps.tile_map_named(min(layout.TILE_MAPS, key=first_rounds))
 
 
 def has_tf32(processor: Processor) -> bool:

@@ -1,5 +1,7 @@
 """`gemm` as a PyTorch operator: gradients, autocast, tracing and compiling."""
 
+import shutil
+
 import pytest
 import torch
 import triton
@@ -102,6 +104,9 @@ def test_opcheck(device, epilogue):
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
 def test_torch_compile_sees_no_break(device, backend):
+    if backend == "inductor" and not shutil.which("g++"):
+        pytest.skip("Inductor needs a C++ compiler")
+
     def layer(a, b, bias):
         return gemm(a * 2, b, bias=bias, epilogue="gelu", config=GemmConfig(32, 32, 32))
 

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+WORKERS ?= auto
+
+# The notebooks must find this environment's kernel, and not one that the user has installed under the same name.
+export JUPYTER_PREFER_ENV_PATH := 1
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: lab test lint browser-test notebooks
+
+lab: .venv/.test  ## open the workbook
+	$(BIN)/jupyter lab --ip=localhost $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_FLAGS) notebooks/00_start.ipynb
+
+test: .venv/.test  ## run the tests, then compare the notebooks with their stored outputs
+	$(BIN)/pytest -q -n $(WORKERS) --maxprocesses 8
+	$(BIN)/pytest -q --nbval --nbval-current-env notebooks
+
+lint: .venv/.dev  ## style, types, and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+browser-test: .venv/.dev  ## use the widgets in JupyterLab; needs Chromium on PATH, or CHROMIUM=/path/to/it
+	$(BIN)/pytest -q -m browser tests/browser
+
+notebooks: .venv/.test  ## refresh the notebooks' stored outputs
+	$(BIN)/python scripts/refresh_notebooks.py
+
+# One stamp for each extra of pyproject.toml.
+.venv/.test .venv/.dev: .venv/.%: pyproject.toml
+	$(PYTHON) scripts/set_up.py $*
+	touch $@

@@ -1,0 +1,118 @@
+"""A grid of coloured, labelled cells as plain data, and its still picture. `grid` shows the same data live."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Patch
+from matplotlib.ticker import MultipleLocator
+
+from .palette import ink_on
+
+DIMMED = 0.16
+"""The opacity of a cell that is not lit."""
+
+
+class Digit(NamedTuple):
+    """A number that depends on the cell: ``(source + add) // div % mod``. A ``mod`` of 0 leaves it whole.
+
+    ``source`` is "row", "column", "cell" (the flat index) or a key of `Cells.numbers`.
+    """
+
+    source: str
+    div: int = 1
+    mod: int = 0
+    add: int = 0
+
+
+Template = Sequence[str | Digit]
+"""Text about a cell. The browser fills it in by itself, so hovering never waits for Python."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    colours: np.ndarray
+    """[rows, columns]: each cell's place in ``palette``."""
+    palette: Sequence[str]
+    title: str = ""
+    axes: tuple[str, str] = ("", "")
+    """What the rows and the columns count."""
+    numbers: Mapping[str, np.ndarray] = field(default_factory=dict)
+    regions: str | None = None
+    """A key of ``numbers``. A line is drawn wherever it changes."""
+    lit: np.ndarray | None = None
+    """The cells to emphasise; None for all."""
+    label: Template = ()
+    second_label: Template = ()
+    """Shown under the label where there is room."""
+    hover: Template = ()
+    legend_title: str = ""
+    legend: Sequence[tuple[str, str]] = ()
+    """(colour, text) pairs."""
+
+    def text(self, template: Template, row: int, column: int) -> str:
+        place = {"row": row, "column": column, "cell": row * self.colours.shape[1] + column}
+
+        def number(digit: Digit) -> int:
+            source = place[digit.source] if digit.source in place else self.numbers[digit.source][row, column]
+            value = (source + digit.add) // digit.div
+            return value % digit.mod if digit.mod else value
+
+        return "".join(part if isinstance(part, str) else str(number(part)) for part in template)
+
+
+def draw_cells(axes: Axes, cells: Cells, cell_points: float) -> None:
+    """Draw on ``axes``, where one cell will be about ``cell_points`` wide."""
+    rows, columns = cells.colours.shape
+    lit = np.ones((rows, columns), dtype=bool) if cells.lit is None else cells.lit
+    image = to_rgba_array(list(cells.palette))[cells.colours]
+    image[~lit, 3] = DIMMED
+    axes.imshow(image, interpolation="none", aspect="equal" if cell_points * min(rows, columns) > 8 else "auto")
+    if cell_points >= 5:
+        _draw_edges(axes, np.arange(rows * columns).reshape(rows, columns), 0.3, "#ffffff70")
+    if cells.regions is not None and cell_points >= 2.5:
+        _draw_edges(axes, cells.numbers[cells.regions], min(cell_points / 12, 1.1), "#222222")
+    if cell_points >= 11 and cells.label:
+        _draw_labels(axes, cells, lit, cell_points)
+    axes.set(ylabel=cells.axes[0], xlabel=cells.axes[1])
+    axes.set_title(cells.title.replace("; ", ";\n"), loc="left", fontsize=9.5)
+    for axis, count in ((axes.yaxis, rows), (axes.xaxis, columns)):
+        step = next(step for step in 2 ** np.arange(30) if step * cell_points >= 7 * len(str(count)) + 10)
+        axis.set_major_locator(MultipleLocator(step))
+    axes.spines[:].set_visible(False)
+    if cells.legend:
+        patches = [Patch(color=colour, label=text) for colour, text in cells.legend]
+        axes.legend(
+            handles=patches, title=cells.legend_title, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False,
+            borderaxespad=0, handlelength=1, labelspacing=0.25,
+        )  # fmt: skip
+
+
+def _draw_edges(axes: Axes, regions: np.ndarray, width: float, colour: str) -> None:
+    """Lines between cells of different regions. Those that continue one another are joined, to keep an SVG small."""
+    lines = []
+    for grid, order in ((regions, 1), (regions.T, -1)):
+        steps = np.diff(np.pad(grid[1:] != grid[:-1], ((0, 0), (1, 1))).astype(int), axis=1)
+        for (y, start), (_, end) in zip(np.argwhere(steps == 1), np.argwhere(steps == -1), strict=True):
+            lines.append([(start - 0.5, y + 0.5)[::order], (end - 0.5, y + 0.5)[::order]])
+    axes.add_collection(LineCollection(lines, linewidths=width, colors=colour), autolim=False)
+
+
+def _draw_labels(axes: Axes, cells: Cells, lit: np.ndarray, cell_points: float) -> None:
+    templates = [cells.label, *([cells.second_label] if cells.second_label and cell_points >= 26 else [])]
+    places = list(np.ndindex(lit.shape))
+    texts = [[cells.text(template, *place) for template in templates] for place in places]
+    size = min(9.5, 1.15 * cell_points / max(2, *(len(line) for lines in texts for line in lines)))
+    inks = [ink_on(colour) for colour in cells.palette]
+    for (row, column), lines in zip(places, texts, strict=True) if size >= 5 else ():
+        ink = inks[cells.colours[row, column]] if lit[row, column] else "#666666"
+        axes.text(column, row, "\n".join(lines), ha="center", va="center", size=size, color=ink, in_layout=False)
+
+
+def cell_size(shape: tuple[int, ...], width_points: float = 480, height_points: float = 440) -> float:
+    """The side of a cell, in points, with which a grid of this shape fits."""
+    return min(40, height_points / shape[0], width_points / shape[1])

@@ -1,0 +1,66 @@
+"""The live form of `Cells`: a canvas with hover, zoom, picking and a keyboard cursor, all handled in the browser."""
+
+from collections.abc import Callable
+from typing import Any
+
+import anywidget
+import numpy as np
+import traitlets
+
+from .cells import DIMMED, Cells, Template
+from .palette import ink_on
+from .view import STATIC
+
+MAX_CELLS = 1 << 20
+
+
+def check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise ValueError(f"a picture of {cells:,} cells is over the limit of {MAX_CELLS:,} (1024 x 1024)")
+
+
+class Grid(anywidget.AnyWidget):
+    # The modules are joined as text, so there is nothing to build and nothing to fetch.
+    _esm = "\n".join((STATIC / name).read_text(encoding="utf-8") for name in ("scene.js", "paint.js", "grid.js"))
+
+    # Three parts, so that only what has changed is sent.
+    numbers = traitlets.Dict().tag(sync=True)
+    paint = traitlets.Dict().tag(sync=True)
+    words = traitlets.Dict().tag(sync=True)
+    max_height = traitlets.Int(520).tag(sync=True)
+
+    def __init__(self, on_pick: Callable[[tuple[int, int] | None], None] | None = None, **traits: Any) -> None:
+        """``on_pick`` receives the (row, column) that was clicked or entered, or None for Escape."""
+        super().__init__(**traits)
+        self._on_pick = on_pick
+        self.on_msg(self._on_message)
+
+    def show(self, cells: Cells) -> None:
+        def parts(template: Template) -> list[Any]:
+            return [part if isinstance(part, str) else [part.source, *map(int, part[1:])] for part in template]
+
+        with self.hold_sync():
+            self.numbers = {name: values.astype("<i4").tobytes() for name, values in cells.numbers.items()}
+            self.paint = {
+                "shape": list(cells.colours.shape),
+                "colours": cells.colours.astype(np.uint8).tobytes(),
+                "lit": None if cells.lit is None else cells.lit.astype(np.uint8).tobytes(),
+                "palette": list(cells.palette),
+                "inks": [ink_on(colour) for colour in cells.palette],
+                "dimmed": DIMMED,
+                "regions": cells.regions,
+            }
+            self.words = {
+                "title": cells.title,
+                "axes": list(cells.axes),
+                "label": parts(cells.label),
+                "secondLabel": parts(cells.second_label),
+                "hover": parts(cells.hover),
+                "legendTitle": cells.legend_title,
+                "legend": [list(entry) for entry in cells.legend],
+                "pickable": self._on_pick is not None,
+            }
+
+    def _on_message(self, _: Any, message: dict[str, Any], __: Any) -> None:
+        if self._on_pick is not None:
+            self._on_pick(message["pick"] and tuple(message["pick"]))

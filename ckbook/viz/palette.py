@@ -1,0 +1,28 @@
+"""Colours that readers with any common colour blindness can tell apart."""
+
+import matplotlib
+import numpy as np
+from matplotlib.colors import to_hex, to_rgb
+
+# Okabe and Ito's set, with grey for black so that it shows on a dark page.
+DISTINCT = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#999999")
+BLUE, ORANGE, GREEN, PINK, _, RED, _, GREY = DISTINCT
+
+
+def colour_numbers(values: np.ndarray, count: int) -> tuple[np.ndarray, list[str], list[tuple[str, str]]]:
+    """For numbers below ``count``: each one's place in a palette, the palette, and a legend.
+
+    Up to eight get a hue each. More go from dark to light, which keeps their order; labels tell neighbours apart.
+    """
+    if count <= len(DISTINCT):
+        return values, list(DISTINCT[:count]), [(DISTINCT[i], str(i)) for i in range(count)]
+    shades = min(count, 256)
+    palette = [to_hex(matplotlib.colormaps["viridis"](0.12 + 0.88 * i / (shades - 1))) for i in range(shades)]
+    marks = [round(i * (count - 1) / 4) for i in range(5)]
+    return values * shades // count, palette, [(palette[mark * shades // count], str(mark)) for mark in marks]
+
+
+def ink_on(colour: str) -> str:
+    """Black or white, whichever has more contrast with ``colour``."""
+    luminance = np.dot(np.array(to_rgb(colour)) ** 2.2, (0.2126, 0.7152, 0.0722))
+    return "#000000" if luminance > 0.18 else "#ffffff"

@@ -1,0 +1,172 @@
+// The grid's elements and events. Hovering moves a marker and rewrites a line of text; it never repaints the canvas.
+
+const LARGEST_CELL = 64;
+const FITTED_CELL = 46;
+const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+
+function element(tag, name, parent, text = "") {
+  const made = parent.appendChild(document.createElement(tag));
+  made.className = `ckbook-${name}`;
+  made.textContent = text; // never HTML: it may be the user's
+  return made;
+}
+
+function clamp(value, low, high) {
+  return Math.max(low, Math.min(high, value));
+}
+
+class GridView {
+  constructor(model, root) {
+    this.model = model;
+    this.root = element("div", "grid", root);
+    const bar = element("div", "bar", this.root);
+    this.title = element("span", "title", bar);
+    for (const [text, label, factor] of [["−", "Zoom out", 1 / 1.5], ["+", "Zoom in", 1.5], ["fit", "Fit", 0]]) {
+      const button = element("button", "zoom", bar, text);
+      button.title = button.ariaLabel = label;
+      button.onclick = () => this.zoomBy(factor);
+    }
+    this.legend = element("div", "legend", this.root);
+    // The canvas stays put and is repainted; the sheet around it only gives the scroll bars their range.
+    this.scroller = element("div", "scroller", this.root);
+    this.sheet = element("div", "sheet", this.scroller);
+    this.canvas = element("canvas", "canvas", this.sheet);
+    this.marker = element("div", "marker", this.sheet);
+    this.readout = element("div", "readout", this.root);
+    this.readout.ariaLive = "polite";
+    Object.assign(this.scroller, { tabIndex: 0, role: "application" });
+    this.scroller.dataset.lmSuppressShortcuts = "true"; // keep JupyterLab's own keys out
+    this.scroller.onscroll = () => this.repaint();
+    this.scroller.onkeydown = (event) => this.onKey(event);
+    this.scroller.onfocus = () => this.point(this.cursor ?? [0, 0]);
+    this.canvas.onpointermove = (event) => this.point(this.cellAt(event) ?? this.cursor);
+    this.canvas.onclick = (event) => this.cellAt(event) && this.pick(this.cellAt(event));
+    this.zoom = 1;
+    this.cursor = null;
+  }
+
+  load() {
+    const before = this.scene;
+    const scene = (this.scene = readScene(this.model));
+    if (before?.rows !== scene.rows || before?.columns !== scene.columns) [this.zoom, this.cursor] = [1, null];
+    this.title.textContent = scene.title;
+    this.scroller.ariaLabel = `${scene.title}. Arrow keys move, Enter picks, Escape clears, plus and minus zoom.`;
+    this.legend.replaceChildren();
+    if (scene.axes[0] || scene.axes[1]) element("span", "axes", this.legend, `↓ ${scene.axes[0]}  → ${scene.axes[1]}`);
+    if (scene.legendTitle) element("span", "key", this.legend, `${scene.legendTitle}:`);
+    for (const [colour, text] of scene.legend) {
+      element("span", "swatch", this.legend, text).style.setProperty("--swatch", colour);
+    }
+    this.readout.style.minHeight = `${1.45 * scene.text(scene.hover, 0, 0).split("\n").length}em`;
+    this.arrange();
+  }
+
+  arrange() {
+    const { rows, columns } = this.scene;
+    const [left, top] = [7 * String(rows).length + 10, 18];
+    const room = { width: Math.max(this.root.clientWidth, 120) - 2, height: this.model.get("max_height") };
+    const fitted = Math.min(FITTED_CELL, (room.width - left) / columns, (room.height - top) / rows);
+    this.zoom = clamp(this.zoom, 1, LARGEST_CELL / fitted);
+    const cell = fitted * this.zoom >= 2 ? Math.floor(fitted * this.zoom) : fitted * this.zoom;
+    const [width, height] = [left + Math.ceil(columns * cell), top + Math.ceil(rows * cell)];
+    Object.assign(this.sheet.style, { width: `${width}px`, height: `${height}px` });
+    this.scroller.style.maxHeight = `${room.height + 2}px`;
+    this.view = {
+      cell, left, top,
+      width: Math.min(width, this.scroller.clientWidth || width),
+      height: Math.min(height, this.scroller.clientHeight || height),
+    };
+    Object.assign(this.canvas.style, { width: `${this.view.width}px`, height: `${this.view.height}px` });
+    Object.assign(this.canvas.dataset, { cell, left, top });
+    this.repaint();
+    this.point(this.cursor);
+  }
+
+  repaint() {
+    paint(this.canvas, this.scene, { ...this.view, scrollX: this.scroller.scrollLeft, scrollY: this.scroller.scrollTop });
+  }
+
+  cellAt(event) {
+    const { cell, left, top } = this.view;
+    const box = this.canvas.getBoundingClientRect();
+    const [x, y] = [event.clientX - box.left - left, event.clientY - box.top - top];
+    const [row, column] = [y + this.scroller.scrollTop, x + this.scroller.scrollLeft].map((at) => Math.floor(at / cell));
+    return x >= 0 && y >= 0 && row < this.scene.rows && column < this.scene.columns ? [row, column] : null;
+  }
+
+  point(cursor) {
+    const { scene, view } = this;
+    this.cursor = cursor;
+    this.marker.hidden = !cursor;
+    this.readout.classList.toggle("ckbook-hint", !cursor);
+    if (!cursor) {
+      const picking = scene.pickable ? " Click or Enter picks; Esc clears." : "";
+      this.readout.textContent = `Point at a cell, or use Tab and the arrow keys.${picking}`;
+      return;
+    }
+    Object.assign(this.marker.style, {
+      left: `${view.left + cursor[1] * view.cell}px`,
+      top: `${view.top + cursor[0] * view.cell}px`,
+      width: `${view.cell}px`,
+      height: `${view.cell}px`,
+    });
+    this.readout.textContent = scene.text(scene.hover, ...cursor);
+  }
+
+  pick(cursor) {
+    this.point(cursor ?? this.cursor);
+    if (this.scene.pickable) this.model.send({ pick: cursor });
+  }
+
+  zoomBy(factor) {
+    this.zoom *= factor;
+    this.arrange();
+    this.reveal();
+  }
+
+  reveal() {
+    if (!this.cursor) return;
+    const { cell, left, top, width, height } = this.view;
+    const [y, x] = this.cursor.map((index) => index * cell);
+    this.scroller.scrollLeft = clamp(this.scroller.scrollLeft, x + cell + left - width, x);
+    this.scroller.scrollTop = clamp(this.scroller.scrollTop, y + cell + top - height, y);
+  }
+
+  onKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const [row, column] = this.cursor ?? [0, 0];
+    const factor = { "+": 1.5, "=": 1.5, "-": 1 / 1.5, 0: 0 }[event.key];
+    if (event.key in MOVES) {
+      const [down, across] = MOVES[event.key].map((step) => step * (event.shiftKey ? 8 : 1));
+      this.point([clamp(row + down, 0, this.scene.rows - 1), clamp(column + across, 0, this.scene.columns - 1)]);
+      this.reveal();
+    } else if (event.key === "Enter" || event.key === " ") this.pick([row, column]);
+    else if (event.key === "Escape") this.pick(null);
+    else if (factor !== undefined) this.zoomBy(factor);
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}
+
+export default {
+  render({ model, el }) {
+    const grid = new GridView(model, el);
+    let queued = false;
+    const reload = () => {
+      if (queued) return; // the three parts of one update arrive together
+      queued = true;
+      queueMicrotask(() => ((queued = false), grid.load()));
+    };
+    for (const part of ["numbers", "paint", "words"]) model.on(`change:${part}`, reload);
+    grid.load();
+    let width = 0;
+    const resized = new ResizeObserver(() => {
+      if (width !== (width = grid.root.clientWidth)) requestAnimationFrame(() => grid.arrange());
+    });
+    resized.observe(grid.root);
+    const themed = new MutationObserver(() => grid.repaint());
+    themed.observe(document.body, { attributeFilter: ["data-jp-theme-name", "data-jp-theme-light", "class"] });
+    return () => [resized, themed].forEach((observer) => observer.disconnect());
+  },
+};

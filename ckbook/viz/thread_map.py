@@ -1,0 +1,96 @@
+"""An encoding as `Cells`, and in words."""
+
+import math
+
+import numpy as np
+
+from ckbook.layout import Encoding, Factor
+
+from .cells import Cells, Digit, Template
+from .grid import check_size
+from .palette import colour_numbers
+
+COLOURINGS = ("wave", "lane", "register")
+_LISTED_COPIES = 4
+
+
+def waves_and_lanes(enc: Encoding) -> tuple[int, int]:
+    """The last P dimension is the lane, as in CK. Any before it together are the wave."""
+    lanes = enc.p_lengths[-1] if enc.p_lengths else 1
+    return enc.thread_count // lanes, lanes
+
+
+def describe(enc: Encoding) -> str:
+    waves, lanes = waves_and_lanes(enc)
+    copies = f"; {enc.copies} threads hold each element" if enc.copies > 1 else ""
+    return (
+        f"{' × '.join(map(str, enc.x_lengths or (1,)))} tile, {_count(waves, 'wave')} of {_count(lanes, 'lane')}, "
+        f"{_count(enc.buffer_size, 'register')} each{copies}"
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def thread_cells(enc: Encoding, colour: str, wave: int | None, lane: int | None) -> Cells:
+    """One cell for each element; leading dimensions are stacked as rows. What the picked threads hold is lit."""
+    check_size(enc.thread_count * enc.buffer_size)
+    waves, lanes = waves_and_lanes(enc)
+    shape = (math.prod(enc.x_lengths[:-1]), enc.x_lengths[-1] if enc.x_lengths else 1)
+    threads, registers = enc.owner_table()
+    threads, registers = threads.reshape(*shape, enc.copies), registers.reshape(shape)
+    chosen = np.ones(threads.shape, dtype=bool)
+    for number, wanted in ((threads // lanes, wave), (threads % lanes, lane)):
+        chosen &= wanted is None or number == wanted
+    # Of several holders, a cell shows the picked one, or else the first.
+    shown = np.take_along_axis(threads, chosen.argmax(axis=2)[..., None], axis=2)[..., 0]
+    values, count, label = {
+        "wave": (shown // lanes, waves, Digit("shown", lanes)),
+        "lane": (shown % lanes, lanes, Digit("shown", 1, lanes)),
+        "register": (registers, enc.buffer_size, Digit("register")),
+    }[colour]
+    colours, palette, legend = colour_numbers(values, count)
+    names = [f"X{dim}" for dim in range(len(enc.x_lengths))]
+    return Cells(
+        colours, palette, describe(enc), (", ".join(names[:-1]), "".join(names[-1:])),
+        {"first": threads[..., 0], "shown": shown, "register": registers, "wave": shown // lanes},
+        regions="wave" if colour == "wave" else "shown",
+        lit=None if wave is None and lane is None else chosen.any(axis=2),
+        label=[label],
+        second_label=["r", Digit("register")] if colour == "lane" else ["l", Digit("shown", 1, lanes)],
+        hover=_hover(enc, threads[0, 0]), legend_title=f"first {colour}" if enc.copies > 1 and colour != "register" else colour, legend=legend,
+    )  # fmt: skip
+
+
+def _hover(enc: Encoding, copy_offsets: np.ndarray) -> Template:
+    """Every element's holders lie at the same distances from its first one: ``copy_offsets``."""
+    _, lanes = waves_and_lanes(enc)
+    below = [math.prod(enc.x_lengths[dim + 1 :]) for dim in range(len(enc.x_lengths))]
+    index = [Digit("cell", size, length) for size, length in zip(below, enc.x_lengths, strict=True)]
+    holders: list[Template] = [
+        ["wave ", Digit("first", lanes, 0, offset), ", lane ", Digit("first", 1, lanes, offset)]
+        for offset in copy_offsets[:_LISTED_COPIES].tolist()
+    ]
+    more = f" and {enc.copies - _LISTED_COPIES} more" if enc.copies > _LISTED_COPIES else ""
+    parts: list[str | Digit] = ["(", *_join(", ", [[digit] for digit in index]), ") is in "]
+    parts += [*_join(" and ", holders), more, ", register ", Digit("register")]
+    for dim, digit in enumerate(index):
+        terms: list[Template] = [
+            [Digit("cell", below[dim] * f.x_stride, f.length), f"×{f.x_stride} ({_owner(enc, f)})"]
+            for f in sorted(enc.factors, key=lambda f: f.minor)
+            if f.major == dim + 1
+        ]
+        parts += [f"\nX{dim} = ", digit, *([" = "] if terms else []), *_join(" + ", terms)]
+    return parts
+
+
+def _owner(enc: Encoding, factor: Factor) -> str:
+    dims = len(enc.p_lengths)
+    if factor.space == "P" and dims <= 2:
+        return "lane" if factor.dim == dims - 1 else "wave"
+    return f"{factor.space}{factor.dim}"
+
+
+def _join(separator: str, templates: list[Template]) -> list[str | Digit]:
+    return [part for template in templates for part in (separator, *template)][1:]

@@ -1,0 +1,148 @@
+"""The base of every widget: controls that redraw it, a still picture, a text form, and export."""
+
+import base64
+import contextlib
+import html
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import ipywidgets
+import matplotlib
+from matplotlib.figure import Figure
+
+STATIC = Path(__file__).with_name("static")
+_MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
+_STYLE: Any = {
+    "font.size": 9,
+    "text.parse_math": False,  # a user's $ is text
+    "svg.fonttype": "none",
+    "svg.hashsalt": "ckbook",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.constrained_layout.use": True,
+}
+
+
+class _Downloader(anywidget.AnyWidget):
+    """Hands bytes to the browser as a file. It also brings the style sheet."""
+
+    _esm = (STATIC / "download.js").read_text(encoding="utf-8")
+    _css = (STATIC / "style.css").read_text(encoding="utf-8")
+
+
+class View(ipywidgets.VBox):
+    """A subclass writes `refresh`, `draw` and `facts`, and ends its constructor with `assemble`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._batching = False
+        self._message = ipywidgets.HTML()
+        self._downloader = _Downloader()
+        self.add_class("ckbook-view")
+
+    def refresh(self) -> None:
+        """Bring the live parts in line with the controls."""
+        raise NotImplementedError
+
+    def draw(self, figure: Figure) -> None:
+        """Draw the present state as a still picture, and set the figure's size."""
+        raise NotImplementedError
+
+    def facts(self) -> str:
+        """What the picture shows, in words that are the same on every machine."""
+        raise NotImplementedError
+
+    def assemble(self, controls: list[ipywidgets.Widget], *body: ipywidgets.Widget) -> None:
+        """Lay out a row of controls above the body. Any change of a control's value redraws."""
+        for control in controls:
+            if control.has_trait("value"):
+                control.observe(self._on_change, "value")
+        exports = [button(kind.upper(), lambda kind=kind: self._download(kind), f"Save as {kind}") for kind in _MEDIA_TYPES]
+        self.children = [row(*controls, *exports), *body, self._message, self._downloader]
+        self.refresh()
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """Change several controls, and redraw once."""
+        self._batching = True
+        try:
+            yield
+        finally:
+            self._batching = False
+        self.refresh()
+
+    def say(self, text: str = "", problem: bool = False) -> None:
+        """Show a line of plain text under the widget."""
+        style = 'class="ckbook-problem" role="alert"' if problem else 'class="ckbook-note" role="status"'
+        self._message.value = f"<div {style}>{html.escape(text)}</div>" if text else ""
+
+    def picture(self, kind: str = "png") -> bytes:
+        """The still picture, as "png" or "svg"."""
+        if kind not in _MEDIA_TYPES:
+            raise ValueError(f"a picture is 'png' or 'svg', not {kind!r}")
+        data = io.BytesIO()
+        with matplotlib.rc_context(matplotlib.rcParamsDefault | _STYLE):
+            figure = Figure(dpi=110, facecolor="white")
+            self.draw(figure)
+            figure.savefig(data, format=kind, metadata={"Date": None} if kind == "svg" else {"Software": None})
+        return data.getvalue()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the still picture to a .png or .svg file."""
+        Path(path).write_bytes(self.picture(Path(path).suffix.lower().removeprefix(".")))
+
+    def _on_change(self, _: Any) -> None:
+        if not self._batching:
+            self.refresh()
+
+    def _download(self, kind: str) -> None:
+        name = f"{type(self).__name__.lower()}.{kind}"
+        self._downloader.send({"name": name, "type": _MEDIA_TYPES[kind]}, [self.picture(kind)])
+
+    def __repr__(self) -> str:
+        return self.facts()
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
+        still = {"text/plain": self.facts(), "image/png": base64.b64encode(self.picture()).decode()}
+        return super()._repr_mimebundle_(**kwargs) | still
+
+
+def row(*children: ipywidgets.Widget) -> ipywidgets.Box:
+    """Widgets side by side, wrapping where the page is narrow."""
+    return ipywidgets.Box(children, layout={"flex_flow": "row wrap", "grid_gap": "2px 10px", "align_items": "center"})
+
+
+def button(text: str, action: Any, tooltip: str = "") -> ipywidgets.Button:
+    widget = ipywidgets.Button(description=text, tooltip=tooltip or text, layout={"width": "auto"})
+    widget.on_click(lambda _: action())
+    return widget
+
+
+def choice(label: str, options: Any, value: Any) -> ipywidgets.Dropdown:
+    """A drop-down list. ``options`` holds values, or (text, value) pairs."""
+    values = [option[1] if isinstance(option, tuple) else option for option in options]
+    if value not in values:
+        shown = ", ".join(map(repr, values)) if len(values) < 10 else f"{values[0]!r}, {values[1]!r} ... {values[-1]!r}"
+        raise ValueError(f"{label} must be one of {shown}, not {value!r}")
+    style = {"description_width": "initial"}
+    return ipywidgets.Dropdown(options=options, value=value, description=label, style=style, layout={"width": "max-content"})
+
+
+def all_or_one(count: int) -> list[tuple[str, Any]]:
+    """Options for picking one of ``count`` things, or "all"."""
+    return [("all", "all"), *((str(i), i) for i in range(count))]
+
+
+def picked(control: ipywidgets.Dropdown) -> int | None:
+    return None if control.value == "all" else control.value
+
+
+def slider(label: str, last: int, value: int = 0) -> ipywidgets.IntSlider:
+    if not 0 <= value <= last:
+        raise ValueError(f"{label} must be between 0 and {last}, not {value}")
+    style = {"description_width": "initial"}
+    return ipywidgets.IntSlider(value, 0, last, description=label, style=style, layout={"width": "230px"})

@@ -1,0 +1,53 @@
+"""Make .venv and install ckbook into it, with a build of torch that suits the machine.
+
+    python3 scripts/set_up.py EXTRA
+
+Set TORCH_INDEX to take torch from an index of your choice, such as PyTorch's for ROCm.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+CPU_TORCH = "torch==2.13.0+cpu"
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+
+
+def succeeds(*command: "str | Path") -> bool:
+    return subprocess.run(command, cwd=ROOT, capture_output=True).returncode == 0
+
+
+def install(*arguments: str) -> None:
+    if subprocess.run([PYTHON, "-m", "pip", "install", *arguments], cwd=ROOT).returncode:
+        sys.exit(f"Could not install {arguments[-1]}; pip's reason is above.")
+
+
+def install_torch() -> None:
+    """On Linux, PyPI's torch brings gigabytes of CUDA. It is left to pip only where a GPU can use that."""
+    if index := os.environ.get("TORCH_INDEX"):
+        install("--index-url", index, "torch")
+    elif sys.platform == "linux" and not (shutil.which("nvidia-smi") and succeeds("nvidia-smi", "-L")):
+        print("No NVIDIA GPU found: installing the CPU build of torch.", flush=True)
+        if Path("/dev/kfd").exists():
+            print("For an AMD GPU, remove .venv and run again with TORCH_INDEX set to PyTorch's ROCm index.")
+        if not succeeds(PYTHON, "-m", "pip", "install", CPU_TORCH):  # pip's own sources may have it
+            install("--index-url", CPU_INDEX, CPU_TORCH)
+
+
+def main(extra: str) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036 - this script runs before anything has checked
+        sys.exit("ckbook needs Python 3.11 or later. Name one, as in: make lab PYTHON=python3.12")
+    if not (PYTHON.exists() and succeeds(PYTHON, "-m", "pip", "--version")):
+        venv.create(ROOT / ".venv", with_pip=True, symlinks=os.name != "nt")
+    if not succeeds(PYTHON, "-m", "pip", "show", "torch"):
+        install_torch()
+    install("--editable", f".[{extra}]")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1] if len(sys.argv) > 1 else "test")

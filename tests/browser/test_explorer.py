@@ -1,0 +1,114 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from ckbook import layout
+
+from .lab import click, hover, lit_cells
+
+pytestmark = pytest.mark.browser
+expect = pytest.importorskip("playwright.sync_api").expect
+
+START = "from ckbook import layout, viz\n"
+MFMA = layout.EXAMPLES["mfma_32x32x8_c"]
+
+
+def test_hover_pick_and_colour(lab):
+    view = lab.run(START + "viz.Explorer()")
+    expect(hover(view, 5, 17)).to_have_text(
+        "(5, 17) is in wave 0, lane 49, register 1 X0 = 5 = 0×8 (Y0) + 1×4 (lane) + 1×1 (Y1) X1 = 17 = 17×1 (lane)"
+    )
+    click(view, 5, 17)
+    expect(view).to_contain_text("lane 49 holds, in register order: (4, 17) (5, 17)")
+    assert lit_cells(view, 32, 32) == MFMA.table()[49].tolist()
+    view.get_by_label("lane", exact=True).select_option("3")
+    expect(view).to_contain_text("lane 3 holds")
+    assert lit_cells(view, 32, 32) == MFMA.table()[3].tolist()
+    view.get_by_label("colour").select_option("register")
+    expect(view.locator(".ckbook-legend")).to_contain_text("register:")
+
+
+def test_keyboard_alone(lab):
+    view = lab.run(START + "viz.Explorer()")
+    canvas, keys = view.locator("canvas"), lab.page.keyboard
+    view.get_by_role("button", name="Fit").focus()
+    for key in ["Tab", *["ArrowDown"] * 5, "Shift+ArrowRight", "Shift+ArrowRight", "ArrowRight", "Enter"]:
+        keys.press(key)
+    expect(view).to_contain_text("lane 49 holds")
+    fitted = canvas.get_attribute("data-cell")
+    keys.press("+")
+    assert float(canvas.get_attribute("data-cell")) > float(fitted)
+    keys.press("0")
+    expect(canvas).to_have_attribute("data-cell", fitted)
+    keys.press("Escape")
+    expect(view).not_to_contain_text("holds")
+    assert len(lit_cells(view, 32, 32)) == 32 * 32
+
+
+def test_a_large_tile_is_hovered_without_python_or_repainting_even_when_zoomed(lab):
+    enc = layout.Encoding([], [[4, 2, 4, 2, 4], [4, 2, 32]], [[1, 2], [1, 2]], [[1, 1], [3, 2]], [1, 2, 1, 1], [0, 0, 2, 4])
+    view = lab.run(START + f"viz.Explorer({enc.to_cpp()!r})")
+    for _ in range(6):
+        view.get_by_role("button", name="Zoom in").click()
+    cell = int(view.locator("canvas").get_attribute("data-cell"))
+    view.locator(".ckbook-scroller").evaluate(f"box => box.scrollTo({cell * 100}, {cell * 200})")
+    hover(view, 0, 0)
+    lab.page.evaluate("""async () => {
+        await jupyterapp.shell.currentWidget.sessionContext.shutdown();
+        CanvasRenderingContext2D.prototype.putImageData = () => { throw new Error("hover repainted the canvas") };
+    }""")
+    (((wave, lane), y),) = enc.owners((203, 107))
+    expect(hover(view, 3, 7)).to_contain_text(f"(203, 107) is in wave {wave}, lane {lane}, register {enc.buffer_offset(y)}")
+
+
+def test_paste_asks_for_names_and_keeps_text_as_text(lab):
+    view = lab.run(START + "viz.Explorer(layout.EXAMPLES['tiny'], paste=True)")
+    text, show = view.get_by_label("C++", exact=True), view.get_by_role("button", name="Show")
+    hostile = 'tile_distribution_encoding<"<img src=x onerror=alert(1)>">'
+    text.fill(hostile)
+    show.click()
+    expect(view.get_by_role("alert")).to_contain_text("line 1, column 28: expected a number or a name, but found '\"<img")
+    expect(view.locator("img")).to_have_count(0)
+    expect(text).to_have_value(hostile)
+    expect(view.locator(".ckbook-title")).to_contain_text("4 × 8 tile")
+    text.fill("```cpp\r\n" + MFMA.to_cpp().replace("<32>", "<Impl::kN>").replace(" ", "\u00a0") + "\r\n```")
+    show.click()
+    expect(view.get_by_label("names")).to_have_value("Impl::kN = ")
+    view.get_by_label("names").fill("Impl::kN = 32")
+    show.click()
+    expect(view.locator(".ckbook-title")).to_contain_text("32 × 32 tile")
+    expect(hover(view, 5, 17)).to_contain_text("lane 49, register 1")
+
+
+def test_export(lab):
+    view = lab.run(START + "viz.Explorer(layout.EXAMPLES['tiny'])")
+    files = {}
+    for kind in ("PNG", "SVG"):
+        with lab.page.expect_download() as download:
+            view.get_by_role("button", name=kind).click()
+        files[kind] = download.value.path().read_bytes()
+    assert files["PNG"].startswith(b"\x89PNG")
+    assert "4 × 8 tile" in "".join(ElementTree.fromstring(files["SVG"]).itertext())
+
+
+def test_follows_the_theme(lab):
+    view = lab.run(START + "viz.Explorer()")
+    ruler_is_light = """() => {
+        const canvas = document.querySelector(".ckbook-canvas");
+        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, 16);
+        const reds = data.filter((_, i) => i % 4 === 0 && data[i + 3] > 128);
+        return reds.length > 0 && reds.every((red) => red > 128);
+    }"""
+    hover(view, 0, 0)
+    assert not lab.page.evaluate(ruler_is_light)
+    lab.command("apputils:change-theme", theme="JupyterLab Dark")
+    lab.page.wait_for_function(ruler_is_light)
+
+
+def test_the_saved_notebook_has_a_picture_and_the_facts(lab):
+    lab.run(START + "viz.Explorer(lane=49)")
+    lab.command("docmanager:save")
+    (output,) = json.loads(lab.path.read_text())["cells"][0]["outputs"]
+    assert output["data"]["image/png"].startswith("iVBOR")
+    assert "lane 49 holds" in "".join(output["data"]["text/plain"])
