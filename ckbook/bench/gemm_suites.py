@@ -31,11 +31,14 @@ class Operands:
         scale = 1 if dtype.is_floating_point else 30
         self.a, self.b = ((scale * torch.randn(rows, k, device=device)).to(dtype) for rows in (m, n))
 
-    def contender(self, name: str, call: Callable[[], torch.Tensor], epilogue: str | None = None, **fields: Any) -> Contender:
+    def contender(
+        self, name: str, call: Callable[[], torch.Tensor], epilogue: str | None = None, **fields: Any
+    ) -> Contender:
         def expected(rows: torch.Tensor) -> torch.Tensor:
             return kernels.gemm_reference(self.a[rows], self.b, epilogue=epilogue)
 
-        return Contender(name, call, expected, **{"tolerance": _TOLERANCES[self.a.dtype]} | fields)
+        fields.setdefault("tolerance", _TOLERANCES[self.a.dtype])
+        return Contender(name, call, expected, **fields)
 
     def peer(self) -> Contender:
         product = torch._int_mm if self.a.dtype == torch.int8 else torch.mm
@@ -53,7 +56,9 @@ class Operands:
         """Tiles of the given block_m, block_n, block_k, num_warps and num_stages, less what this GPU's LDS forbids."""
         config = GemmConfig(*sizes[:5])  # type: ignore[arg-type]
         stage_bytes = (config.block_m + config.block_n) * config.block_k * self.a.element_size()
-        return dataclasses.replace(config, num_stages=min(config.num_stages, processor(self.a.device).lds_bytes // stage_bytes))
+        return dataclasses.replace(
+            config, num_stages=min(config.num_stages, processor(self.a.device).lds_bytes // stage_bytes)
+        )
 
 
 def _plain(x: Operands) -> Iterator[Contender]:

@@ -51,7 +51,9 @@ def _measure_case(case: Case) -> dict[str, Any]:
     contenders = case.contenders()
     errors = [checked_error(case.name, contender) for contender in contenders]
     calls = {contender.name: contender.call for contender in contenders}
-    samples = {name: timing.host_times(call) for name, call in calls.items()} if case.on_host else timing.device_times(calls)
+    samples = (
+        {name: timing.host_times(call) for name, call in calls.items()} if case.on_host else timing.device_times(calls)
+    )
     results = []
     for contender, error in zip(contenders, errors, strict=True):
         times = samples[contender.name]

@@ -97,7 +97,7 @@ def _check_part(value: Any, schema: Any, name: str) -> None:
     if schema is float:
         if not (isinstance(value, int | float) and 0 < value < math.inf):
             raise ValueError(f"{name} must be a positive number")
-    elif not isinstance(value, kind := schema if isinstance(schema, type) else type(schema)):
+    elif type(value) is not (kind := schema if isinstance(schema, type) else type(schema)):
         raise ValueError(f"{name} is missing, or is not a {kind.__name__}")
     elif isinstance(schema, dict):
         for key, part in schema.items():

@@ -22,7 +22,9 @@ def device_times(
     The caches are flushed before each sample. A burst is queued behind a sleeping kernel, which hides the host's time.
     The calls take turns in a shuffled order, so that all of them meet the same clocks and temperatures.
     """
-    flush = torch.empty(_FLUSH_FACTOR * torch.cuda.get_device_properties().L2_cache_size, dtype=torch.int8, device="cuda")
+    flush = torch.empty(
+        _FLUSH_FACTOR * torch.cuda.get_device_properties().L2_cache_size, dtype=torch.int8, device="cuda"
+    )
     host_seconds = {}
     for name, call in calls.items():
         call()  # compiles

@@ -46,7 +46,10 @@ def cache_reuse(
     """Model the L2 traffic of ``order``, an array [blocks, 2] such as `layout.tile_order` returns."""
     gpu, tiles = architecture(arch), as_order(order)
     row_bytes = in_range(k, "k", 1, 2**31) * in_range(itemsize, "itemsize", 1, 16)
-    panel_bytes = [in_range(block_m, "block_m", 1, 2**16) * row_bytes, in_range(block_n, "block_n", 1, 2**16) * row_bytes]
+    panel_bytes = [
+        in_range(block_m, "block_m", 1, 2**16) * row_bytes,
+        in_range(block_n, "block_n", 1, 2**16) * row_bytes,
+    ]
     blocks = np.arange(len(tiles))
     rounds, chiplets = blocks // gpu.compute_units, blocks % gpu.chiplets
     misses = np.zeros(tiles.shape, dtype=bool)

@@ -56,7 +56,9 @@ def may_share_memory(first: torch.Tensor, second: torch.Tensor) -> bool:
     if one.data_ptr() + one.nbytes() <= other.data_ptr() or other.data_ptr() + other.nbytes() <= one.data_ptr():
         return False
     return bool(first.numel() and second.numel()) and np.may_share_memory(
-        _addresses(first), _addresses(second), max_work=10_000  # type: ignore[arg-type]
+        _addresses(first),
+        _addresses(second),
+        max_work=10_000,  # type: ignore[arg-type]
     )
 
 

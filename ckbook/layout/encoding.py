@@ -208,7 +208,9 @@ def _digit_sums(digits: list[tuple[int, int]]) -> np.ndarray:
 def _index(value: Any, lengths: Index, name: str) -> Index:
     """A checked index. Where there is one dimension, a bare number will do."""
     bare = len(lengths) == 1 and np.isscalar(value)
-    index = tuple(whole(item, f"each entry of {name}") for item in ([value] if bare else items(value, name, MAX_ENTRIES)))
+    index = tuple(
+        whole(item, f"each entry of {name}") for item in ([value] if bare else items(value, name, MAX_ENTRIES))
+    )
     if len(index) != len(lengths):
         raise ValueError(f"{name} = {index} needs one entry for each of the {name.upper()} lengths {lengths}")
     if not all(0 <= i < length for i, length in zip(index, lengths, strict=True)):

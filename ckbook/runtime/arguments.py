@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from triton.runtime import Autotuner, Heuristics, KernelInterface
 from triton.tools.tensor_descriptor import TensorDescriptor
@@ -12,10 +13,10 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 Grid = int | Sequence[int] | Callable[[dict[str, Any]], Sequence[int]]
 
 # Keywords of a launch that go to the compiler, not to the kernel.
-_COMPILER_OPTIONS = frozenset(
-    "num_warps num_stages num_ctas maxnreg debug enable_fp_fusion launch_cooperative_grid launch_pdl "
-    "waves_per_eu matrix_instr_nonkdim kpack schedule_hint ir_override".split()
-)
+_COMPILER_OPTIONS = {
+    "num_warps", "num_stages", "num_ctas", "maxnreg", "debug", "enable_fp_fusion", "launch_cooperative_grid",
+    "launch_pdl", "waves_per_eu", "matrix_instr_nonkdim", "kpack", "schedule_hint", "ir_override",
+}  # fmt: skip
 
 
 def check_kernel(kernel: Any) -> None:
@@ -80,5 +81,5 @@ def _tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
             yield value.base
         elif isinstance(value, tuple):
             yield from _tensors(value)
-        elif hasattr(value, "__array_interface__") and getattr(value, "ndim", 0):
+        elif isinstance(value, np.ndarray):
             raise TypeError("a kernel takes torch tensors, not NumPy arrays; wrap the array in torch.from_numpy")

@@ -1,7 +1,7 @@
 """What a launcher needs to know about the place where its kernel will run."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -34,7 +34,7 @@ def processor(device: torch.device) -> Processor:
 
 @functools.cache
 def _gpu(device: torch.device) -> Processor:
-    gpu = torch.cuda.get_device_properties(device)
+    gpu: Any = torch.cuda.get_device_properties(device)
     if torch.version.hip:
         lds_bytes = getattr(gpu, "shared_memory_per_block", 64 << 10)
         return Processor(gpu.gcnArchName.split(":")[0], gpu.multi_processor_count, lds_bytes)

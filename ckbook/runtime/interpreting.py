@@ -147,7 +147,7 @@ def _integer(value: int, wide: bool) -> tl.tensor:
 def _range(arg1: Any, arg2: Any = None, step: Any = None, *_hints: Any, **_named_hints: Any) -> Iterator[tl.tensor]:
     """`range` and `tl.range`. As in compiled code, the loop variable is a Triton integer, not a Python one."""
     bounds = (0, arg1) if arg2 is None else (arg1, arg2)
-    steps = range(*bounds, 1 if step is None else step)
+    steps = range(bounds[0], bounds[1], 1 if step is None else step)
     wide = max(abs(steps.start), abs(steps.stop)) >= 2**31 or any(
         isinstance(bound, tl.tensor) and bound.dtype.primitive_bitwidth == 64 for bound in (*bounds, step)
     )

@@ -81,7 +81,7 @@ def draw_cells(axes: Axes, cells: Cells, cell_points: float) -> None:
     axes.set(ylabel=cells.axes[0], xlabel=cells.axes[1])
     axes.set_title(cells.title.replace("; ", ";\n"), loc="left", fontsize=9.5)
     for axis, count in ((axes.yaxis, rows), (axes.xaxis, columns)):
-        step = next(step for step in 2 ** np.arange(30) if step * cell_points >= 7 * len(str(count)) + 10)
+        step = next(2**i for i in range(40) if 2**i * cell_points >= 7 * len(str(count)) + 10)
         axis.set_major_locator(MultipleLocator(step))
     axes.spines[:].set_visible(False)
     if cells.legend:

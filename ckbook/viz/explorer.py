@@ -33,7 +33,9 @@ class Explorer(View):
         self.colour = choice("colour", COLOURINGS, colour)
         self.wave = choice("wave", all_or_one(waves), "all" if wave is None else wave)
         self.lane = choice("lane", all_or_one(lanes), "all" if lane is None else lane)
-        self.paste = PasteBox(self, self._encoding, self.show, paste)
+        self.paste = PasteBox(
+            encoding if isinstance(encoding, str) else encoding.to_cpp(), constants or {}, self.show, paste
+        )
         self._grid = Grid(self._on_pick)
         self.assemble([self.colour, self.wave, self.lane], self._grid, self.paste)
 
@@ -51,7 +53,7 @@ class Explorer(View):
 
     def refresh(self) -> None:
         self._grid.show(self._cells())
-        self.say(self._holdings())
+        self.message.say(self._holdings())
 
     def draw(self, figure: Figure) -> None:
         cells = self._cells()
@@ -61,7 +63,9 @@ class Explorer(View):
         draw_cells(figure.add_subplot(anchor="NW"), cells, points)
 
     def facts(self) -> str:
-        return f"Thread map of a {describe(self._encoding)}. Coloured by {self.colour.value}. {self._holdings()}".strip()
+        return (
+            f"Thread map of a {describe(self._encoding)}. Coloured by {self.colour.value}. {self._holdings()}".strip()
+        )
 
     def _cells(self) -> Cells:
         return thread_cells(self._encoding, self.colour.value, picked(self.wave), picked(self.lane))
@@ -71,7 +75,10 @@ class Explorer(View):
         wave, lane = 0 if waves == 1 else picked(self.wave), picked(self.lane)
         if wave is None or lane is None:
             return ""
-        held = [str(tuple(x)).replace(",)", ")") for x in self._encoding.table()[wave * lanes + lane, :_NAMED_ELEMENTS].tolist()]
+        held = [
+            str(tuple(x)).replace(",)", ")")
+            for x in self._encoding.table()[wave * lanes + lane, :_NAMED_ELEMENTS].tolist()
+        ]
         rest = self._encoding.buffer_size - _NAMED_ELEMENTS
         listed = " ".join(held) + (f" and {rest} more" if rest > 0 else "")
         return f"Wave {wave}, lane {lane} holds, in register order: {listed}"

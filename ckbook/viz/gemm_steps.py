@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from ckbook.layout import block_gemm, gemm_footprint
 from ckbook.layout.block_gemm import BLOCK_K, BLOCK_M, BLOCK_N, LANES, WAVES
 
-from .cells import Cells, Digit, draw_cells
+from .cells import Cells, Digit, Template, draw_cells
 from .grid import Grid
 from .palette import BLUE, GREEN, ORANGE
 from .view import View, all_or_one, choice, picked, slider
@@ -38,7 +38,7 @@ class GemmSteps(View):
     def refresh(self) -> None:
         for grid, cells in zip(self._grids, self._cells(), strict=True):
             grid.show(cells)
-        self.say(self.facts())
+        self.message.say(self.facts())
 
     def draw(self, figure: Figure) -> None:
         m, n, k = self._sizes
@@ -64,9 +64,9 @@ class GemmSteps(View):
 
     def _cells(self) -> list[Cells]:
         def panel(name: str, axes: tuple[str, str], colour: str, tile: tuple[int, int], lit: np.ndarray) -> Cells:
-            rows, columns = np.indices(lit.shape)
+            rows, columns = np.arange(lit.shape[0])[:, None], np.arange(lit.shape[1])
             tiles = rows // tile[0] + columns // tile[1] * -(-len(lit) // tile[0])
-            use = ["block ", Digit("tile")] if name == "C" else ["step ", Digit("column", BLOCK_K)]
+            use: Template = ["block ", Digit("tile")] if name == "C" else ["step ", Digit("column", BLOCK_K)]
             return Cells(
                 np.zeros(lit.shape, dtype=int), [colour], name, axes, {"tile": tiles}, "tile", lit,
                 hover=[f"{name}[", Digit("row"), ", ", Digit("column"), "]: ", *use],

@@ -27,7 +27,7 @@ class Grid(anywidget.AnyWidget):
     numbers = traitlets.Dict().tag(sync=True)
     paint = traitlets.Dict().tag(sync=True)
     words = traitlets.Dict().tag(sync=True)
-    max_height = traitlets.Int(520).tag(sync=True)
+    max_height = traitlets.Int(600).tag(sync=True)
 
     def __init__(self, on_pick: Callable[[tuple[int, int] | None], None] | None = None, **traits: Any) -> None:
         """``on_pick`` receives the (row, column) that was clicked or entered, or None for Escape."""

@@ -60,7 +60,14 @@ class Comparison(RecordView):
             draw_bars(axes, places, spans, height=0.92 * width, color=colours.get(name), label=name)
         axes.set_yticks(range(len(record["cases"])), [case["name"] for case in record["cases"]])
         axes.set(xlabel=axis_label(self.metric.value, record["cases"][0]), ylabel="M x N x K")
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=min(len(series), 6), frameon=False, handlelength=1, columnspacing=1.2)
+        axes.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=min(len(series), 6),
+            frameon=False,
+            handlelength=1,
+            columnspacing=1.2,
+        )
 
     def summary(self, record: Record) -> str:
         return _mean_speeds(record)
@@ -142,7 +149,12 @@ class RooflinePlot(RecordView):
         left, right = min(*intensities, roof.ridge) / 1.6, max(*intensities, roof.ridge) * 1.6
         memory = f"memory: {roof.gb_per_s:,g} GB/s ({limits['gb_per_s_source']})"
         axes.plot([left, roof.ridge], [left / roof.ridge * roof.tflops, roof.tflops], "k--", label=memory)
-        axes.plot([roof.ridge, right], [roof.tflops] * 2, "k", label=f"compute: {roof.tflops:g} TFLOP/s ({limits['tflops_source']})")
+        axes.plot(
+            [roof.ridge, right],
+            [roof.tflops] * 2,
+            "k",
+            label=f"compute: {roof.tflops:g} TFLOP/s ({limits['tflops_source']})",
+        )
         for j, (name, points) in enumerate(_series(record).items()):
             x, y = zip(*((intensities[i], in_metric("TFLOP/s", case, r)[1]) for i, case, r in points), strict=True)
             axes.scatter(x, y, s=34 if j == 0 else 14, marker="so^vD"[j % 5], color=colours.get(name), label=name)
@@ -158,7 +170,10 @@ class RooflinePlot(RecordView):
     def summary(self, record: Record) -> str:
         roof = hardware.Roofline(record["limits"]["tflops"], record["limits"]["gb_per_s"])
         case = record["cases"][self.case.value]
-        work, ours = hardware.Work(case["flops"], case["bytes"]), min(case["results"], key=lambda result: result["peer"])
+        work, ours = (
+            hardware.Work(case["flops"], case["bytes"]),
+            min(case["results"], key=lambda result: result["peer"]),
+        )
         return (
             f"{case['name']} is {roof.bound(work)}-bound, at {work.intensity:,.0f} FLOP/byte. The roof allows "
             f"{roof.microseconds(work):,.1f} µs; {ours['name']} takes {ours['median_us']:,.1f} µs."
@@ -192,7 +207,8 @@ class MapTraffic(RecordView):
 
     def summary(self, record: Record) -> str:
         maps = [f"{result['name']} {mib:,.0f} MiB, {result['median_us']:,.0f} µs" for result, mib in self._maps(record)]
-        return f"{record['cases'][self.case.value]['name']}, with traffic modelled for {self.arch.value}: {'; '.join(maps)}."
+        name = record["cases"][self.case.value]["name"]
+        return f"{name}, with traffic modelled for {self.arch.value}: {'; '.join(maps)}."
 
     def _maps(self, record: Record) -> list[tuple[Record, float]]:
         case = record["cases"][self.case.value]

@@ -22,7 +22,7 @@ class RecordView(View):
         super().__init__()
         self.records = [_checked(record)]
         self._measure = measure
-        self._image = ipywidgets.Image(format="png")
+        self._image = ipywidgets.HTML()
 
     def plot(self, figure: Any, record: Record) -> None:
         """Draw one record on a part of the figure."""
@@ -51,15 +51,15 @@ class RecordView(View):
         """Run the suite on this machine's GPU, and add its record."""
         if self._measure is None:
             raise ValueError("this plot cannot measure; make it with measure=bench.run")
-        self.say("Measuring. The first run compiles each kernel, which can take a minute or two.")
+        self.message.say("Measuring. The first run compiles each kernel, which can take a minute or two.")
         try:
             self.add(self._measure(self.records[0]["suite"]))
         except (RuntimeError, ValueError, ImportError) as error:
-            self.say(f"Nothing was measured: {error}", problem=True)
+            self.message.say(f"Nothing was measured: {error}", problem=True)
 
     def refresh(self) -> None:
-        self._image.value, self._image.tooltip = self.picture(), self.facts()
-        self.say()
+        self._image.value = self.as_html()
+        self.message.say()
 
     def draw(self, figure: Figure) -> None:
         figure.set_size_inches(7.8, self.height() * len(self.records))

@@ -56,10 +56,11 @@ def thread_cells(enc: Encoding, colour: str, wave: int | None, lane: int | None)
         colours, palette, describe(enc), (", ".join(names[:-1]), "".join(names[-1:])),
         {"first": threads[..., 0], "shown": shown, "register": registers, "wave": shown // lanes},
         regions="wave" if colour == "wave" else "shown",
-        lit=None if wave is None and lane is None else chosen.any(axis=2),
+        lit=None if wave is None and lane is None else np.asarray(chosen.any(axis=2)),
         label=[label],
         second_label=["r", Digit("register")] if colour == "lane" else ["l", Digit("shown", 1, lanes)],
-        hover=_hover(enc, threads[0, 0]), legend_title=f"first {colour}" if enc.copies > 1 and colour != "register" else colour, legend=legend,
+        hover=_hover(enc, threads[0, 0]),
+        legend_title=f"first {colour}" if enc.copies > 1 and colour != "register" else colour, legend=legend,
     )  # fmt: skip
 
 

@@ -38,7 +38,9 @@ class TilePlayer(View):
             self._orders[_OWN] = layout.tile_maps.order_of(tile_map, *self._shape)
         self.map = choice("map", list(self._orders), _OWN if callable(tile_map) else tile_map)
         self.arch = choice("GPU", [(gpu.gpu, name) for name, gpu in hardware.ARCHITECTURES.items()], arch)
-        self.chiplet = choice("chiplet", all_or_one(hardware.architecture(arch).chiplets), "all" if chiplet is None else chiplet)
+        self.chiplet = choice(
+            "chiplet", all_or_one(hardware.architecture(arch).chiplets), "all" if chiplet is None else chiplet
+        )
         self.round = slider("round", self._last_round())
         self._play = ipywidgets.Play(max=self._last_round(), interval=900, show_repeat=False)
         ipywidgets.link((self._play, "value"), (self.round, "value"))
@@ -48,7 +50,7 @@ class TilePlayer(View):
 
     def refresh(self) -> None:
         self._grid.show(self._cells())
-        self.say(self.facts())
+        self.message.say(self.facts())
 
     def draw(self, figure: Figure) -> None:
         points = cell_size(self._shape, height_points=380)
@@ -61,8 +63,9 @@ class TilePlayer(View):
         where = "" if picked(self.chiplet) is None else f" on chiplet {self.chiplet.value}"
         return (
             f"Round {self.round.value}{where}: {lit.sum()} blocks read {rows} panels of A and {columns} of B.\n"
-            f"Whole product with {self.map.value} on {self.arch.value}, modelled: {reuse.hit_rate:.0%} of reads hit L2, "
-            f"and {reuse.fetched_bytes / 2**20:,.0f} MiB are fetched; A and B are {reuse.least_bytes / 2**20:,.0f} MiB."
+            f"Whole product with {self.map.value} on {self.arch.value}, modelled: "
+            f"{reuse.hit_rate:.0%} of reads hit L2, and {reuse.fetched_bytes / 2**20:,.0f} MiB are fetched; "
+            f"A and B are {reuse.least_bytes / 2**20:,.0f} MiB."
         )
 
     def _last_round(self) -> int:
@@ -89,8 +92,8 @@ class TilePlayer(View):
         return Cells(
             colours, palette, f"{self.map.value}: {self._shape[0]} × {self._shape[1]} tiles on {gpu.gpu}", ("m", "n"),
             {"block": blocks, "round": reuse.rounds[blocks]}, "round", lit[blocks], label=[Digit("block")],
-            hover=["tile (", Digit("row"), ", ", Digit("column"), "): block ", Digit("block"), ", round ", Digit("round"),
-                   ", chiplet ", chiplet],
+            hover=["tile (", Digit("row"), ", ", Digit("column"), "): block ", Digit("block"),
+                   ", round ", Digit("round"), ", chiplet ", chiplet],
             legend_title=by, legend=legend if count > 1 else (),
         )  # fmt: skip
 

@@ -34,13 +34,21 @@ class _Downloader(anywidget.AnyWidget):
     _css = (STATIC / "style.css").read_text(encoding="utf-8")
 
 
+class Message(ipywidgets.HTML):
+    """A place for a line of plain text."""
+
+    def say(self, text: str = "", problem: bool = False) -> None:
+        style = 'class="ckbook-problem" role="alert"' if problem else 'class="ckbook-note" role="status"'
+        self.value = f"<div {style}>{html.escape(text)}</div>" if text else ""
+
+
 class View(ipywidgets.VBox):
     """A subclass writes `refresh`, `draw` and `facts`, and ends its constructor with `assemble`."""
 
     def __init__(self) -> None:
         super().__init__()
         self._batching = False
-        self._message = ipywidgets.HTML()
+        self.message = Message()
         self._downloader = _Downloader()
         self.add_class("ckbook-view")
 
@@ -56,13 +64,15 @@ class View(ipywidgets.VBox):
         """What the picture shows, in words that are the same on every machine."""
         raise NotImplementedError
 
-    def assemble(self, controls: list[ipywidgets.Widget], *body: ipywidgets.Widget) -> None:
-        """Lay out a row of controls above the body. Any change of a control's value redraws."""
+    def assemble(self, controls: list[ipywidgets.Widget], body: ipywidgets.Widget, *below: ipywidgets.Widget) -> None:
+        """Lay out a row of controls, the body, the message and the rest. Any change of a control's value redraws."""
         for control in controls:
             if control.has_trait("value"):
                 control.observe(self._on_change, "value")
-        exports = [button(kind.upper(), lambda kind=kind: self._download(kind), f"Save as {kind}") for kind in _MEDIA_TYPES]
-        self.children = [row(*controls, *exports), *body, self._message, self._downloader]
+        exports = [
+            button(kind.upper(), lambda kind=kind: self._download(kind), f"Save as {kind}") for kind in _MEDIA_TYPES
+        ]
+        self.children = [row(*controls, *exports), body, self.message, *below, self._downloader]
         self.refresh()
 
     @contextlib.contextmanager
@@ -75,11 +85,6 @@ class View(ipywidgets.VBox):
             self._batching = False
         self.refresh()
 
-    def say(self, text: str = "", problem: bool = False) -> None:
-        """Show a line of plain text under the widget."""
-        style = 'class="ckbook-problem" role="alert"' if problem else 'class="ckbook-note" role="status"'
-        self._message.value = f"<div {style}>{html.escape(text)}</div>" if text else ""
-
     def picture(self, kind: str = "png") -> bytes:
         """The still picture, as "png" or "svg"."""
         if kind not in _MEDIA_TYPES:
@@ -90,6 +95,13 @@ class View(ipywidgets.VBox):
             self.draw(figure)
             figure.savefig(data, format=kind, metadata={"Date": None} if kind == "svg" else {"Software": None})
         return data.getvalue()
+
+    def as_html(self) -> str:
+        """The still picture as an HTML image, with the facts as its description."""
+        return f'<img alt="{html.escape(self.facts())}" src="data:image/png;base64,{self._encoded()}">'
+
+    def _encoded(self) -> str:
+        return base64.b64encode(self.picture()).decode()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the still picture to a .png or .svg file."""
@@ -107,7 +119,7 @@ class View(ipywidgets.VBox):
         return self.facts()
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
-        still = {"text/plain": self.facts(), "image/png": base64.b64encode(self.picture()).decode()}
+        still = {"text/plain": self.facts(), "image/png": self._encoded()}
         return super()._repr_mimebundle_(**kwargs) | still
 
 
@@ -129,7 +141,9 @@ def choice(label: str, options: Any, value: Any) -> ipywidgets.Dropdown:
         shown = ", ".join(map(repr, values)) if len(values) < 10 else f"{values[0]!r}, {values[1]!r} ... {values[-1]!r}"
         raise ValueError(f"{label} must be one of {shown}, not {value!r}")
     style = {"description_width": "initial"}
-    return ipywidgets.Dropdown(options=options, value=value, description=label, style=style, layout={"width": "max-content"})
+    return ipywidgets.Dropdown(
+        options=options, value=value, description=label, style=style, layout={"width": "max-content"}
+    )
 
 
 def all_or_one(count: int) -> list[tuple[str, Any]]:

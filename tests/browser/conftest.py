@@ -29,7 +29,13 @@ def server(tmp_path_factory):
         path = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
-    places = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTERLAB_WORKSPACES_DIR", "IPYTHONDIR")
+    places = (
+        "JUPYTER_CONFIG_DIR",
+        "JUPYTER_DATA_DIR",
+        "JUPYTER_RUNTIME_DIR",
+        "JUPYTERLAB_WORKSPACES_DIR",
+        "IPYTHONDIR",
+    )
     environment = os.environ | {name: str(home / name) for name in places}
     environment |= {"JUPYTERLAB_SETTINGS_DIR": str(home / "settings"), "JUPYTER_TOKEN": token}
     command = [
@@ -63,13 +69,15 @@ def browser():
 
 @pytest.fixture
 def lab(server, browser):
-    """Fails the test if the page throws, or asks anything of another server."""
+    """Fails the test if the page throws, logs an error, or asks anything of another server."""
     folder, url, token = server
     page = browser.new_page(viewport={"width": 1200, "height": 1100})
     faults = []
     page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("request", lambda r: r.url.startswith((url, "blob:", "data:")) or faults.append(f"request to {r.url}"))
     opened = Lab(page, folder / f"test{next(_notebook_numbers)}.ipynb", url, token)
     yield opened
+    found = list(faults)
     opened.close()
-    assert faults == []
+    assert found == []

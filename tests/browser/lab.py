@@ -24,7 +24,9 @@ class Lab:
         self.page.evaluate("jupyterapp.shell.collapseLeft()")
 
     def command(self, name, **arguments):
-        self.page.evaluate("async ([name, args]) => { await jupyterapp.commands.execute(name, args) }", [name, arguments])
+        self.page.evaluate(
+            "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }", [name, arguments]
+        )
 
     def close(self):
         self.page.evaluate("window.jupyterapp?.serviceManager.sessions.shutdownAll()")

@@ -47,7 +47,9 @@ def test_keyboard_alone(lab):
 
 
 def test_a_large_tile_is_hovered_without_python_or_repainting_even_when_zoomed(lab):
-    enc = layout.Encoding([], [[4, 2, 4, 2, 4], [4, 2, 32]], [[1, 2], [1, 2]], [[1, 1], [3, 2]], [1, 2, 1, 1], [0, 0, 2, 4])
+    enc = layout.Encoding(
+        [], [[4, 2, 4, 2, 4], [4, 2, 32]], [[1, 2], [1, 2]], [[1, 1], [3, 2]], [1, 2, 1, 1], [0, 0, 2, 4]
+    )
     view = lab.run(START + f"viz.Explorer({enc.to_cpp()!r})")
     for _ in range(6):
         view.get_by_role("button", name="Zoom in").click()
@@ -59,7 +61,9 @@ def test_a_large_tile_is_hovered_without_python_or_repainting_even_when_zoomed(l
         CanvasRenderingContext2D.prototype.putImageData = () => { throw new Error("hover repainted the canvas") };
     }""")
     (((wave, lane), y),) = enc.owners((203, 107))
-    expect(hover(view, 3, 7)).to_contain_text(f"(203, 107) is in wave {wave}, lane {lane}, register {enc.buffer_offset(y)}")
+    expect(hover(view, 3, 7)).to_contain_text(
+        f"(203, 107) is in wave {wave}, lane {lane}, register {enc.buffer_offset(y)}"
+    )
 
 
 def test_paste_asks_for_names_and_keeps_text_as_text(lab):
@@ -68,7 +72,9 @@ def test_paste_asks_for_names_and_keeps_text_as_text(lab):
     hostile = 'tile_distribution_encoding<"<img src=x onerror=alert(1)>">'
     text.fill(hostile)
     show.click()
-    expect(view.get_by_role("alert")).to_contain_text("line 1, column 28: expected a number or a name, but found '\"<img")
+    expect(view.get_by_role("alert")).to_contain_text(
+        "line 1, column 28: expected a number or a name, but found '\"<img"
+    )
     expect(view.locator("img")).to_have_count(0)
     expect(text).to_have_value(hostile)
     expect(view.locator(".ckbook-title")).to_contain_text("4 × 8 tile")

@@ -47,13 +47,15 @@ def test_a_plot_redraws_and_adds_the_readers_record(lab):
     view.get_by_label("show").select_option("µs")
     expect(image).not_to_have_attribute("src", before)
     view.get_by_role("button", name="Measure my GPU").click()
-    lab.page.wait_for_function("document.querySelector('.ckbook-view img').title.includes('Measured on my GPU')")
+    lab.page.wait_for_function("document.querySelector('.ckbook-view img').alt.includes('Measured on my GPU')")
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_lesson_shows_pictures_before_it_is_run_and_widgets_after(lab, path):
     notebook = nbformat.read(path, as_version=4)
-    pictures = sum("image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", []))
+    pictures = sum(
+        "image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    )
     lab.open(notebook)
     expect(lab.page.locator(".jp-RenderedImage img")).to_have_count(pictures)
     lab.command("notebook:run-all-cells")

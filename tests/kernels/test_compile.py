@@ -65,7 +65,9 @@ def test_gemm_uses_the_matrix_cores(target):
 
 @pytest.mark.parametrize("target", ["gfx942", "sm80", "sm90"])
 def test_fp32_products_are_true_fp32_unless_tf32_is_allowed(target):
-    uses_tf32 = [bool(re.search(r"\.tf32|_xf32", compiled(name, target)[0].assembly)) for name in ("gemm fp32", "gemm tf32")]
+    uses_tf32 = [
+        bool(re.search(r"\.tf32|_xf32", compiled(name, target)[0].assembly)) for name in ("gemm fp32", "gemm tf32")
+    ]
     assert uses_tf32 == [False, True]
 
 

@@ -41,7 +41,9 @@ def test_equals_ck(case):
 def test_both_directions_agree_with_brute_force(enc):
     table, (threads, registers) = enc.table(), enc.owner_table()
     holders = {x: [] for x in indices(enc.x_lengths)}
-    for (thread, p), (register, y) in itertools.product(*(enumerate(indices(n)) for n in (enc.p_lengths, enc.y_lengths))):
+    for (thread, p), (register, y) in itertools.product(
+        *(enumerate(indices(n)) for n in (enc.p_lengths, enc.y_lengths))
+    ):
         x = enc.x_index(p, y)
         assert tuple(table[thread, register]) == x
         holders[x].append((p, y, thread, register))

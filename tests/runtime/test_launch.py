@@ -212,7 +212,7 @@ def test_the_users_own_launches_work_after_interpreting():
 
 
 def test_works_where_the_user_has_switched_tritons_own_interpreter_on():
-    code = "import torch; from ckbook import kernels; x = torch.ones(3, 5).bfloat16(); print(kernels.gemm(x, x).sum().item())"
+    code = "import torch, ckbook.kernels as k; x = torch.ones(3, 5).bfloat16(); print(k.gemm(x, x).sum().item())"
     environment = os.environ | {"TRITON_INTERPRET": "1"}
     result = subprocess.run([sys.executable, "-c", code], env=environment, cwd=ROOT, capture_output=True, text=True)
     assert result.stdout.strip() == "45.0", result.stderr

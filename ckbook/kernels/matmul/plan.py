@@ -43,7 +43,9 @@ class Plan:
         if isinstance(epilogue, str):
             quick = processor.sm >= 75 and self.dtype.itemsize == 2
             epilogue = (BY_HARDWARE_TANH if quick else EPILOGUES)[epilogue]
-        self._tile_map = tuning.best_map(problem, self.config, processor) if tile_map == "auto" else tile_map_named(tile_map)
+        self._tile_map = (
+            tuning.best_map(problem, self.config, processor) if tile_map == "auto" else tile_map_named(tile_map)
+        )
         self._stride_bias = bias.strides[0] if bias else 0
         self._sum_dtype = torch.int32 if problem.dtype == torch.int8 else torch.float32
         multiply = self._by_descriptor if self.config.kernel == "descriptor" else self._by_pointer

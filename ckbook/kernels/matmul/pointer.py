@@ -33,7 +33,7 @@ def pointer_kernel(
     for step in range(k_steps):
         a_mask, b_mask = offs_m[:, None] < M, offs_n[None, :] < N
         if not EVEN_K:
-            in_k = offs_k + step.to(INDEX) * BLOCK_K < K
+            in_k = offs_k + tl.cast(step, INDEX) * BLOCK_K < K
             a_mask, b_mask = a_mask & in_k[None, :], b_mask & in_k[:, None]
         a = tl.load(a_ptrs, mask=a_mask, other=0)
         b = tl.load(b_ptrs, mask=b_mask, other=0)

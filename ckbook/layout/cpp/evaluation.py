@@ -83,7 +83,9 @@ class Evaluator:
         name, arguments = self._template_name(last, node, scope), last.template if last.call is None else last.call
         if name in _LISTS and last.template is not None:
             entries = tuple(self.value(entry, scope) for entry in last.template)
-            if any(isinstance(entry, List) and (_LISTS[name], entry.kind) != ("tuple", "sequence") for entry in entries):
+            if any(
+                isinstance(entry, List) and (_LISTS[name], entry.kind) != ("tuple", "sequence") for entry in entries
+            ):
                 raise node.token.error("the entries of a sequence must be numbers, and those of a tuple sequences")
             return True, List(_LISTS[name], entries)
         if name in _NUMBERS and last.template:

@@ -1,10 +1,10 @@
 """A recursive-descent parser for C++ constant expressions and template types, which share one grammar here.
 
-    expression = binary ["?" expression ":" expression]
-    binary     = unary {operator unary}                        with C++'s precedence
-    unary      = ("-" | "+" | "!" | "~") unary | number | "(" expression ")" | "{" expression "}" | path
-    path       = part {("::" | ".") part} ["{" [expression] "}"]
-    part       = name ["<" list ">"] ["(" list ")"]
+expression = binary ["?" expression ":" expression]
+binary     = unary {operator unary}                        with C++'s precedence
+unary      = ("-" | "+" | "!" | "~") unary | number | "(" expression ")" | "{" expression "}" | path
+path       = part {("::" | ".") part} ["{" [expression] "}"]
+part       = name ["<" list ">"] ["(" list ")"]
 """
 
 import contextlib
@@ -80,7 +80,9 @@ class Parser:
         while name in _INTEGER_WORDS and self.token.text in _INTEGER_WORDS:  # unsigned long
             word = self._advance().text
             name = name if word == "int" and name in ("long", "short") else word
-        template = self._list(">") if self.token.text == "<" and (certainly_template or self._opens_template()) else None
+        template = (
+            self._list(">") if self.token.text == "<" and (certainly_template or self._opens_template()) else None
+        )
         return Part(name, template, self._list(")") if self.token.text == "(" else None)
 
     def _binary(self, lowest: int, in_template: bool) -> Node:

@@ -57,10 +57,19 @@ def test_own_epilogue_runs_once_after_the_bias(device, config):
 
 @pytest.mark.parametrize(
     ("dtype", "out_dtype"),
-    [(torch.bfloat16, torch.float32), (torch.float32, torch.bfloat16), (torch.half, torch.bfloat16), (torch.int8, torch.float32)],
+    [
+        (torch.bfloat16, torch.float32),
+        (torch.float32, torch.bfloat16),
+        (torch.half, torch.bfloat16),
+        (torch.int8, torch.float32),
+    ],
 )
 def test_a_separate_output_type(device, dtype, out_dtype):
-    a, b, bias = random(33, 48, dtype=dtype, device=device), random(16, 48, dtype=dtype, device=device), random(16, device=device)
+    a, b, bias = (
+        random(33, 48, dtype=dtype, device=device),
+        random(16, 48, dtype=dtype, device=device),
+        random(16, device=device),
+    )
     c = gemm(a, b, bias=bias, epilogue="silu", out_dtype=out_dtype)
     assert c.dtype == out_dtype
     assert_product(c, a, b, bias, "silu")

@@ -35,7 +35,9 @@ def test_every_tuned_tile(row):
     assert_right_and_repeatable(a, b, config=whole, bias=b[:, 0], epilogue="silu")
     assert_right_and_repeatable(a, b, config=split)
     assert_right_and_repeatable(a[:3000].T.contiguous().T, b.T.contiguous().T, config=whole, out_dtype=torch.float32)
-    assert_right_and_repeatable(*operands(3001, 4112, 2064, torch.int8), config=hopper.candidate(hopper.TILES, row, 1, 1))
+    assert_right_and_repeatable(
+        *operands(3001, 4112, 2064, torch.int8), config=hopper.candidate(hopper.TILES, row, 1, 1)
+    )
 
 
 @pytest.mark.parametrize("row", range(0, len(hopper.TILES.block_m), 3))
@@ -46,7 +48,10 @@ def test_an_element_does_not_depend_on_its_place_in_a_tile(row):
     assert torch.equal(gemm(a, b, **options)[200:, 208:], gemm(a[200:], b[208:], **options))
 
 
-@pytest.mark.parametrize("shape", shapes.LARGE + shapes.FEW_ROWS[::2] + shapes.RAGGED + ((64, 64, 300_000), (6658, 1024, 4096), (300, 50257, 768)))
+@pytest.mark.parametrize(
+    "shape",
+    shapes.LARGE + shapes.FEW_ROWS[::2] + shapes.RAGGED + ((64, 64, 300_000), (6658, 1024, 4096), (300, 50257, 768)),
+)
 def test_the_automatic_choice_at_full_size(shape):
     assert_right_and_repeatable(*operands(*shape))
 

@@ -30,7 +30,9 @@ def reference(epilogue):
 def test_gradients(device, dtype, epilogue):
     inputs, weights = leaves(device, dtype), random(16, 9, 2, dtype=dtype, device=device).permute(2, 1, 0)
     found = gradients(lambda a, b, bias: gemm(a, b, bias=bias, epilogue=epilogue), inputs, weights)
-    expected = gradients(reference(str(epilogue)), [x.detach().double().requires_grad_() for x in inputs], weights.double())
+    expected = gradients(
+        reference(str(epilogue)), [x.detach().double().requires_grad_() for x in inputs], weights.double()
+    )
     for got, wanted in zip(found, expected, strict=True):
         assert got.dtype == dtype
         assert (got - wanted).norm() < (1e-6 if dtype == torch.float32 else 6e-3) * wanted.norm()
@@ -98,7 +100,9 @@ def test_opcheck(device, epilogue):
     options = (epilogue, None, "auto", None, None)
     results = torch.library.opcheck(torch.ops.ckbook.gemm.default, (a, b, bias, *options))
     out = torch.empty(2, 9, 16, device=device)
-    results_out = torch.library.opcheck(torch.ops.ckbook.gemm_out.default, (a.detach(), b.detach(), None, out, *options))
+    results_out = torch.library.opcheck(
+        torch.ops.ckbook.gemm_out.default, (a.detach(), b.detach(), None, out, *options)
+    )
     assert {*results.values(), *results_out.values()} == {"SUCCESS"}
 
 

@@ -1,0 +1,84 @@
+import json
+
+import pytest
+
+from ckbook import bench, cli
+from tests.support import ROOT
+
+STORED = ROOT / "tests" / "data" / "record_v1.json"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_version_1_record_opens_whole_however_an_editor_saved_it(tmp_path, encoding):
+    (tmp_path / "r.json").write_text(STORED.read_text(), encoding=encoding, newline="\r\n")
+    assert bench.load(tmp_path / "r.json") == json.loads(STORED.read_text())
+
+
+def test_saving_never_overwrites(tmp_path):
+    first, second = bench.load(STORED), bench.load(STORED) | {"device": "another"}
+    paths = [bench.save(record, tmp_path / "new") for record in (first, second)]
+    assert [bench.load(path) for path in paths] == [first, second]
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda text: text[:200], "line"),
+        (lambda text: "[]", '"format" is not'),
+        (lambda text: "[" * 100_000, "not a benchmark record"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade ckbook"),
+        (lambda text: text.replace('"median_us"', '"median"'), r"cases\[0\].results\[0\].median_us must be"),
+        (lambda text: text + " " * (16 << 20), "limit of 16 MiB"),
+    ],
+)
+def test_a_damaged_record_is_refused_with_the_cause(tmp_path, damage, words):
+    (tmp_path / "r.json").write_text(damage(STORED.read_text()))
+    with pytest.raises(ValueError, match=words):
+        bench.load(tmp_path / "r.json")
+
+
+def test_the_table_works_out_rate_ratio_and_limit():
+    def result(name, peer, time):
+        return {"name": name, "peer": peer, "p20_us": time - 1, "median_us": time, "p80_us": time + 1}
+
+    case = {"name": "c", "dtype": "float16", "flops": 8e9, "bytes": 1e6}
+    record = bench.load(STORED) | {
+        "cases": [case | {"results": [result("theirs", True, 20), result("ours", False, 16)]}]
+    }
+    record["limits"]["tflops"] = 1000
+    assert bench.table(record).splitlines()[-1].split() == [
+        "ours",
+        "16.0",
+        "15.0",
+        "to",
+        "17.0",
+        "500.0",
+        "1.250",
+        "50%",
+    ]
+
+
+def test_the_command_shows_shipped_records_and_files(capsys):
+    assert cli.main(["bench", "--show"]) == 0
+    assert capsys.readouterr().out.count("measured on NVIDIA H100") == len(bench.SUITES)
+    assert cli.main(["bench", "--show", str(STORED)]) == 0
+    assert capsys.readouterr().out.startswith("gemm_tiles")
+
+
+def test_the_command_prints_and_saves_what_it_measures(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr(bench, "run", lambda suite: bench.load(STORED))
+    assert cli.main(["bench", "gemm_tiles", "--out", str(tmp_path / "records")]) == 0
+    assert "128 x 256" in capsys.readouterr().out
+    assert bench.load(tmp_path / "records" / "gemm_tiles.json") == bench.load(STORED)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(["gem"], "unknown suite 'gem'"), (["--show", "no.json"], "No such file"), (["gemm"], "need a CUDA or ROCm GPU")],
+)
+def test_the_command_fails_with_one_message(capsys, tmp_path, monkeypatch, arguments, words):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(["bench", *arguments]) == 1
+    assert words in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,35 @@
+"""The form in which lessons are committed. That they run, and print what is stored, is checked by nbval."""
+
+import json
+import re
+
+import pytest
+
+from tests.support import ROOT
+
+LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+
+
+def cells(path, kind):
+    return [cell for cell in json.loads(path.read_text(encoding="utf-8"))["cells"] if cell["cell_type"] == kind]
+
+
+@each_lesson
+def test_was_run_from_top_to_bottom(path):
+    """nbval passes a cell that was never executed."""
+    counts = [cell["execution_count"] for cell in cells(path, "code")]
+    assert counts == list(range(1, len(counts) + 1))
+
+
+@each_lesson
+def test_reads_without_a_kernel(path):
+    assert "application/vnd.jupyter.widget" not in path.read_text(encoding="utf-8"), "run `make notebooks`"
+    assert any("image/png" in output.get("data", {}) for cell in cells(path, "code")[:2] for output in cell["outputs"])
+
+
+@each_lesson
+def test_links_lead_somewhere_and_the_start_lists_it(path):
+    text = "".join("".join(cell["source"]) for cell in cells(path, "markdown"))
+    assert all((path.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
+    assert path == LESSONS[0] or path.name in LESSONS[0].read_text(encoding="utf-8")
