@@ -93,7 +93,7 @@ def fit(paths: list[Path]) -> None:
     best = np.array([measured[index == i].min() for i in range(len(samples))])[index]
     area, edge = TILES.block_m * TILES.block_n, TILES.block_m + TILES.block_n
     step, traffic = (2.5e-7 * area + 1e-3) * TILES.block_k, 2e-5 * edge * TILES.block_k
-    guess = np.stack([step, traffic, 1 + area / 2e4, np.full_like(area, 0.2)], axis=1)
+    guess = np.stack([step, traffic, 1 + area / 2e4, *np.full((2, len(area)), 0.2)], axis=1)
     start = np.concatenate([Machine(4, 0.4, 2, 1.5, 2e-3, 0.1), guess.ravel()])
 
     def unpack(logs: np.ndarray) -> tuple[Machine, np.ndarray]:

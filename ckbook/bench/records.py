@@ -15,7 +15,7 @@ SHIPPED = Path(__file__).with_name("recorded")
 SUITES = {
     "gemm": "six large bf16 products, plain and with SiLU",
     "gemm_shapes": "few rows, and rows that fit no tile",
-    "gemm_random": "120 random transformer layers that the tuning did not see",
+    "gemm_random": "120 transformer layers with random numbers of rows",
     "gemm_types": "fp16, int8, tf32, fp32, and transposed or misaligned operands",
     "gemm_sweep": "square products from 128 to 8192",
     "gemm_ladder": "from the naive kernel to the tuned one, one change at a time",
@@ -97,8 +97,8 @@ def _check_part(value: Any, schema: Any, name: str) -> None:
     if schema is float:
         if not (isinstance(value, int | float) and 0 < value < math.inf):
             raise ValueError(f"{name} must be a positive number")
-    elif type(value) is not (kind := schema if isinstance(schema, type) else type(schema)):
-        raise ValueError(f"{name} is missing, or is not a {kind.__name__}")
+    elif type(value).__name__ != (kind := getattr(schema, "__name__", type(schema).__name__)):
+        raise ValueError(f"{name} is missing, or is not a {kind}")
     elif isinstance(schema, dict):
         for key, part in schema.items():
             _check_part(value.get(key), part, f"{name}.{key}")

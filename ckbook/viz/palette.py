@@ -17,7 +17,7 @@ def colour_numbers(values: np.ndarray, count: int) -> tuple[np.ndarray, list[str
     if count <= len(DISTINCT):
         return values, list(DISTINCT[:count]), [(DISTINCT[i], str(i)) for i in range(count)]
     shades = min(count, 256)
-    palette = [to_hex(matplotlib.colormaps["viridis"](0.12 + 0.88 * i / (shades - 1))) for i in range(shades)]
+    palette = [to_hex(matplotlib.colormaps["viridis"](0.22 + 0.78 * i / (shades - 1))) for i in range(shades)]
     marks = [round(i * (count - 1) / 4) for i in range(5)]
     return values * shades // count, palette, [(palette[mark * shades // count], str(mark)) for mark in marks]
 

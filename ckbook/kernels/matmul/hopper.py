@@ -36,8 +36,9 @@ class Tiles(NamedTuple):
     """The loads of one step, when every compute unit is loading."""
     store: Any
     """Starting and storing one tile."""
-    sharing: Any
-    """The share by which memory slows down when many rows of tiles read the same part of B."""
+    sharing_a: Any
+    """The share by which fetching A slows down when many tiles read the same part of it."""
+    sharing_b: Any
 
 
 class Machine(NamedTuple):
@@ -56,14 +57,15 @@ class Machine(NamedTuple):
 
 def modelled_time(m: Any, n: Any, k: Any, split_k: Any, tiles: Tiles, machine: Machine, units: int) -> Any:
     """Microseconds for a 16-bit m x n x k product. The arguments are arrays that broadcast."""
-    m_tiles = np.ceil(m / tiles.block_m)
-    jobs = m_tiles * np.ceil(n / tiles.block_n) * split_k
+    m_tiles, n_tiles = np.ceil(m / tiles.block_m), np.ceil(n / tiles.block_n)
+    jobs = m_tiles * n_tiles * split_k
     rounds = np.ceil(jobs / units)
     busy = jobs / (rounds * units)
     steps = np.ceil(np.ceil(k / tiles.block_k) / split_k)
     padding = (np.maximum(tiles.block_m - m, 0) + np.maximum(tiles.block_n - n, 0)) * tiles.block_k / 64
     step = _slower(tiles.step * (1 + machine.heat * busy), tiles.traffic * busy + machine.per_padded_row * padding)
-    memory = machine.per_megabyte * 2e-6 * (m + n) * k * (1 + tiles.sharing * (1 - 1 / m_tiles))
+    rows = m * (1 + tiles.sharing_a * (1 - 1 / n_tiles)) + n * (1 + tiles.sharing_b * (1 - 1 / m_tiles))
+    memory = machine.per_megabyte * 2e-6 * rows * k
     summing = (split_k > 1) * (machine.split + machine.per_million_partials * 1e-6 * split_k * m * n)
     return machine.launch + rounds * tiles.store + _slower(rounds * steps * step, memory) + summing
 

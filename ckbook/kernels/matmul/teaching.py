@@ -43,23 +43,27 @@ def tiled_kernel(
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
     TILE_MAP: tl.constexpr, GROUP_M: tl.constexpr, EPILOGUE: tl.constexpr,
 ) -> None:  # fmt: skip
-    # 1. Which tile of C is mine?
-    tile_m, tile_n = TILE_MAP(tl.program_id(0), tl.cdiv(M, BLOCK_M), tl.cdiv(N, BLOCK_N), GROUP_M)
-    offs_m = tile_m * BLOCK_M + tl.arange(0, BLOCK_M)[:, None]  # a column of row numbers of A
-    offs_n = tile_n * BLOCK_N + tl.arange(0, BLOCK_N)[:, None]  # a column of row numbers of B
+    # 1. Which tile of C is mine? Its rows of A and of B, as columns of numbers.
+    m_tiles, n_tiles = tl.cdiv(M, BLOCK_M), tl.cdiv(N, BLOCK_N)
+    tile_m, tile_n = TILE_MAP(tl.program_id(0), m_tiles, n_tiles, GROUP_M)
+    offs_m = tile_m * BLOCK_M + tl.arange(0, BLOCK_M)[:, None]
+    offs_n = tile_n * BLOCK_N + tl.arange(0, BLOCK_N)[:, None]
 
     # 2. Walk along K. Beyond an edge, load zeros: they add nothing.
     acc = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
     for k0 in range(0, K, BLOCK_K):
         offs_k = k0 + tl.arange(0, BLOCK_K)[None, :]
-        a = tl.load(a_ptr + offs_m * stride_am + offs_k * stride_ak, mask=(offs_m < M) & (offs_k < K), other=0.0)
-        b = tl.load(b_ptr + offs_n * stride_bn + offs_k * stride_bk, mask=(offs_n < N) & (offs_k < K), other=0.0)
+        a_ptrs = a_ptr + offs_m * stride_am + offs_k * stride_ak
+        b_ptrs = b_ptr + offs_n * stride_bn + offs_k * stride_bk
+        a = tl.load(a_ptrs, mask=(offs_m < M) & (offs_k < K), other=0.0)
+        b = tl.load(b_ptrs, mask=(offs_n < N) & (offs_k < K), other=0.0)
         acc = tl.dot(a, b.T, acc, input_precision="ieee")
 
     # 3. Apply the element function, and store once.
     if EPILOGUE is not None:
         acc = EPILOGUE(acc)
-    tl.store(c_ptr + offs_m * N + offs_n.T, acc, mask=(offs_m < M) & (offs_n.T < N))
+    c_ptrs = c_ptr + offs_m * N + offs_n.T
+    tl.store(c_ptrs, acc, mask=(offs_m < M) & (offs_n.T < N))
 
 
 def naive_gemm(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:

@@ -36,10 +36,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _FENCE = re.compile(r"\W*?(```|~~~)[`~]*[^\S\n]*[\w+#.-]*\s*")
-_INTEGER = re.compile(
-    r"(?:0x(?P<x>[0-9a-f]+)|0b(?P<b>[01]+)|(?P<o>0[0-7]*)|(?P<d>[1-9][0-9]*))"
-    r"(?:u?(?:ll|l|z)?|(?:ll|l|z)u)"
-)
+_DIGITS = r"0x(?P<x>[0-9a-f]+)|0b(?P<b>[01]+)|(?P<o>0[0-7]*)|(?P<d>[1-9][0-9]*)"
+_INTEGER = re.compile(rf"(?:{_DIGITS})(?:u?(?:ll|l|z)?|(?:ll|l|z)u)")
 _BASES = {"x": 16, "b": 2, "o": 8, "d": 10}
 
 

@@ -23,7 +23,8 @@ function paint(canvas, scene, view) {
   context.clip();
   if (view.cell >= 7) paintEdges(context, scene, visible, (cell) => cell, 0.5, "rgba(128, 128, 128, 0.45)");
   if (scene.regions && view.cell >= 3.5) {
-    paintEdges(context, scene, visible, (cell) => scene.regions[cell], Math.min(view.cell / 12, 1.5), "#111");
+    const colour = scene.lit ? "#808080" : "#111"; // dimmed cells take on the page's colour, which may be dark
+    paintEdges(context, scene, visible, (cell) => scene.regions[cell], Math.min(view.cell / 12, 1.5), colour);
   }
   if (view.cell >= 14 && scene.label.length) paintLabels(context, scene, view, visible, ink);
 }
