@@ -14,7 +14,7 @@ import textwrap
 import types
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import triton
@@ -39,7 +39,17 @@ _REWRITE_NAMES = {
 _rewritten: "weakref.WeakKeyDictionary[Callable[..., Any], types.CodeType]" = weakref.WeakKeyDictionary()
 
 
-def interpret(kernel: Any, grid: Grid, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+class Watcher(Protocol):
+    def convert(self, name: str, value: Any) -> Any:
+        """Stands in for `to_triton`."""
+
+    def install(self, scope: Any) -> None:
+        """Add patches of its own, which are undone with the rest."""
+
+
+def interpret(
+    kernel: Any, grid: Grid, args: tuple[Any, ...], kwargs: dict[str, Any], watcher: Watcher | None = None
+) -> None:
     """Run every program of the grid, one after another."""
     kernel, arguments, _ = unwrap_kernel(kernel, args, kwargs)
     sizes = resolve_grid(grid, arguments)
@@ -47,10 +57,11 @@ def interpret(kernel: Any, grid: Grid, args: tuple[Any, ...], kwargs: dict[str, 
     check_cpu_time(programs * _SECONDS_PER_PROGRAM, f"a launch of {programs:,} programs")
     parameters = inspect.signature(kernel.fn).parameters
     # A GPU overflows and divides by zero silently, most often in lanes that a mask then discards.
-    with TRITON_LOCK, _interpreter_installed() as as_python, np.errstate(all="ignore"):
+    with TRITON_LOCK, _interpreter_installed(watcher) as as_python, np.errstate(all="ignore"):
         program = as_python(kernel.fn)
+        convert = watcher.convert if watcher else lambda _, value: to_triton(value)
         values = {
-            name: value if "constexpr" in str(parameters[name].annotation) else _to_triton(value)
+            name: value if "constexpr" in str(parameters[name].annotation) else convert(name, value)
             for name, value in arguments.items()
         }
         interpreter.interpreter_builder.set_grid_dim(*sizes)
@@ -64,7 +75,7 @@ def interpret(kernel: Any, grid: Grid, args: tuple[Any, ...], kwargs: dict[str, 
 
 
 @contextlib.contextmanager
-def _interpreter_installed() -> Iterator[Callable[..., Any]]:
+def _interpreter_installed(watcher: Watcher | None) -> Iterator[Callable[..., Any]]:
     """Patch Triton, and yield the function that turns a kernel's Python function into one that can be called."""
     as_python = functools.cache(_as_python)
     scope = interpreter._LangPatchScope()
@@ -80,6 +91,8 @@ def _interpreter_installed() -> Iterator[Callable[..., Any]]:
         scope.set_attr(tl.tensor, "__index__", lambda block: int(block.handle.data.item()))
         scope.set_attr(tl, "range", _range)
         patch_numerics(scope)
+        if watcher:
+            watcher.install(scope)
         with _interpret_knob():
             yield as_python
     finally:
@@ -125,7 +138,7 @@ def _rewrite(fn: Callable[..., Any]) -> types.CodeType:
     return next(item for item in code.co_consts if isinstance(item, types.CodeType) and item.co_name == fn.__name__)
 
 
-def _to_triton(value: Any) -> Any:
+def to_triton(value: Any) -> Any:
     """A launch argument as the compiled kernel would see it."""
     if isinstance(value, bool):
         return interpreter.interpreter_semantic.to_tensor(value)
@@ -134,7 +147,7 @@ def _to_triton(value: Any) -> Any:
     if isinstance(value, float):
         return tl.tensor(interpreter.interpreter_builder.get_fp32(value), tl.float32)
     if isinstance(value, tuple):
-        items = [_to_triton(item) for item in value]
+        items = [to_triton(item) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
     return interpreter._implicit_cvt(value)
 

@@ -20,7 +20,8 @@ def launch(kernel: Any, grid: Grid, /, *args: Any, **kwargs: Any) -> None:
     """Do what ``kernel[grid](*args, **kwargs)`` does, wherever the tensors are.
 
     GPU tensors run compiled, on their own device and its current stream. CPU tensors run the same kernel in Triton's
-    interpreter, one program after another. As on a GPU, nothing checks that the kernel stays inside its tensors.
+    interpreter, one program after another. As on a GPU, nothing checks that the kernel stays inside its tensors;
+    `trace` does.
     """
     _launch(kernel, grid, args, kwargs)
 

@@ -8,6 +8,7 @@ from .gemm_steps import GemmSteps
 from .listing import source
 from .plots import Comparison, Ladder, MapTraffic, RooflinePlot, SizeSweep
 from .tile_player import TilePlayer
+from .trace_player import TracePlayer
 from .view import View
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "RooflinePlot",
     "SizeSweep",
     "TilePlayer",
+    "TracePlayer",
     "View",
     "source",
 ]

@@ -1,5 +1,6 @@
 """A grid of coloured, labelled cells as plain data, and its still picture. `grid` shows the same data live."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MultipleLocator
 
@@ -29,7 +31,14 @@ class Digit(NamedTuple):
     add: int = 0
 
 
-Template = Sequence[str | Digit]
+class Word(NamedTuple):
+    """Text that depends on the cell: ``words[source]``, where ``source`` is a key of `Cells.numbers`."""
+
+    source: str
+    words: Sequence[str]
+
+
+Template = Sequence[str | Digit | Word]
 """Text about a cell. The browser fills it in by itself, so hovering never waits for Python."""
 
 
@@ -62,7 +71,10 @@ class Cells:
             value = (source + digit.add) // digit.div
             return value % digit.mod if digit.mod else value
 
-        return "".join(part if isinstance(part, str) else str(number(part)) for part in template)
+        def fill(part: Digit | Word) -> str:
+            return part.words[self.numbers[part.source][row, column]] if isinstance(part, Word) else str(number(part))
+
+        return "".join(part if isinstance(part, str) else fill(part) for part in template)
 
 
 def draw_cells(axes: Axes, cells: Cells, cell_points: float) -> None:
@@ -116,3 +128,27 @@ def _draw_labels(axes: Axes, cells: Cells, lit: np.ndarray, cell_points: float) 
 def cell_size(shape: tuple[int, ...], width_points: float = 480, height_points: float = 440) -> float:
     """The side of a cell, in points, with which a grid of this shape fits."""
     return min(40, height_points / shape[0], width_points / shape[1])
+
+
+def sheet_shape(shape: tuple[int, ...]) -> tuple[int, int]:
+    """Rows and columns for an array: leading dimensions are stacked, and a long vector is wrapped."""
+    size = max(math.prod(shape), 1)
+    columns = max(shape[-1], 1) if len(shape) > 1 else min(size, max(16, 1 << math.isqrt(size).bit_length()))
+    return -(-size // columns), columns
+
+
+def draw_panels(figure: Figure, panels: Sequence[Cells]) -> None:
+    """Several grids at one scale, two in a row. Sets the figure's size."""
+    across = min(len(panels), 2)
+    down = -(-len(panels) // across)
+    rows, columns = np.max([cells.colours.shape for cells in panels], axis=0)
+    points = min(26, cell_size((rows, columns), 380 / across, 260))
+    figure.set_size_inches(
+        across * (max(columns * points / 72, 1.2) + 1.9), down * (max(rows * points / 72, 0.7) + 0.7)
+    )
+    for i, cells in enumerate(panels):
+        axes = figure.add_subplot(down, across, i + 1, anchor="NW")
+        draw_cells(axes, cells, points)
+        axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
+        axes.set_xticks([x for x in axes.get_xticks() if 0 <= x < cells.colours.shape[1]])
+        axes.set_yticks([y for y in axes.get_yticks() if 0 <= y < cells.colours.shape[0]])

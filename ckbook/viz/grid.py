@@ -37,7 +37,7 @@ class Grid(anywidget.AnyWidget):
 
     def show(self, cells: Cells) -> None:
         def parts(template: Template) -> list[Any]:
-            return [part if isinstance(part, str) else [part.source, *map(int, part[1:])] for part in template]
+            return [part if isinstance(part, str) else list(part) for part in template]
 
         with self.hold_sync():
             self.numbers = {name: values.astype("<i4").tobytes() for name, values in cells.numbers.items()}

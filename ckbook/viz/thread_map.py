@@ -6,7 +6,7 @@ import numpy as np
 
 from ckbook.layout import Encoding, Factor
 
-from .cells import Cells, Digit, Template
+from .cells import Cells, Digit, Template, Word
 from .grid import check_size
 from .palette import colour_numbers
 
@@ -74,7 +74,7 @@ def _hover(enc: Encoding, copy_offsets: np.ndarray) -> Template:
         for offset in copy_offsets[:_LISTED_COPIES].tolist()
     ]
     more = f" and {enc.copies - _LISTED_COPIES} more" if enc.copies > _LISTED_COPIES else ""
-    parts: list[str | Digit] = ["(", *_join(", ", [[digit] for digit in index]), ") is in "]
+    parts: list[str | Digit | Word] = ["(", *_join(", ", [[digit] for digit in index]), ") is in "]
     parts += [*_join(" and ", holders), more, ", register ", Digit("register")]
     for dim, digit in enumerate(index):
         terms: list[Template] = [
@@ -93,5 +93,5 @@ def _owner(enc: Encoding, factor: Factor) -> str:
     return f"{factor.space}{factor.dim}"
 
 
-def _join(separator: str, templates: list[Template]) -> list[str | Digit]:
+def _join(separator: str, templates: list[Template]) -> list[str | Digit | Word]:
     return [part for template in templates for part in (separator, *template)][1:]

@@ -5,7 +5,7 @@ import contextlib
 import html
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -87,14 +87,7 @@ class View(ipywidgets.VBox):
 
     def picture(self, kind: str = "png") -> bytes:
         """The still picture, as "png" or "svg"."""
-        if kind not in _MEDIA_TYPES:
-            raise ValueError(f"a picture is 'png' or 'svg', not {kind!r}")
-        data = io.BytesIO()
-        with matplotlib.rc_context(matplotlib.rcParamsDefault | _STYLE):
-            figure = Figure(dpi=110, facecolor="white")
-            self.draw(figure)
-            figure.savefig(data, format=kind, metadata={"Date": None} if kind == "svg" else {"Software": None})
-        return data.getvalue()
+        return render(self.draw, kind)
 
     def as_html(self) -> str:
         """The still picture as an HTML image, with the facts as its description."""
@@ -121,6 +114,18 @@ class View(ipywidgets.VBox):
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
         still = {"text/plain": self.facts(), "image/png": self._encoded()}
         return super()._repr_mimebundle_(**kwargs) | still
+
+
+def render(draw: Callable[[Figure], None], kind: str) -> bytes:
+    """What ``draw`` makes, in the book's style whatever the reader's matplotlib settings."""
+    if kind not in _MEDIA_TYPES:
+        raise ValueError(f"a picture is 'png' or 'svg', not {kind!r}")
+    data = io.BytesIO()
+    with matplotlib.rc_context(matplotlib.rcParamsDefault | _STYLE):
+        figure = Figure(dpi=110, facecolor="white")
+        draw(figure)
+        figure.savefig(data, format=kind, metadata={"Date": None} if kind == "svg" else {"Software": None})
+    return data.getvalue()
 
 
 def row(*children: ipywidgets.Widget) -> ipywidgets.Box:

@@ -11,11 +11,13 @@ function readScene(model) {
   const numbers = new Map(Object.entries(model.get("numbers")).map(([name, view]) => [name, typed(Int32Array, view)]));
   const text = (template, row, column) => {
     const cell = row * columns + column;
-    const number = ([source, div, mod, add]) => {
+    const fill = (part) => {
+      if (part.length === 2) return part[1][numbers.get(part[0])[cell]]; // a Word
+      const [source, div, mod, add] = part; // a Digit
       const value = Math.floor(((numbers.get(source)?.[cell] ?? { row, column, cell }[source]) + add) / div);
       return mod ? value % mod : value;
     };
-    return template.map((part) => (typeof part === "string" ? part : number(part))).join("");
+    return template.map((part) => (typeof part === "string" ? part : fill(part))).join("");
   };
   return {
     ...model.get("words"),
