@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import ckbook
-from ckbook import bench
+from ckbook import bench, exercises
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,6 +43,17 @@ def _parser() -> argparse.ArgumentParser:
         "--show", action="store_true", help="measure nothing; print shipped records, or the record files named"
     )
     benchmark.set_defaults(command=_bench)
+    grading = commands.add_parser(
+        "grade",
+        help="run learners' notebooks and grade their exercises",
+        description="Grade notebooks. This RUNS THEIR CODE with your rights; use a container if in doubt.",
+    )
+    grading.add_argument("notebooks", nargs="+", type=Path, metavar="notebook")
+    grading.add_argument("--lesson", help="such as 01_programs (default: told from the notebook)")
+    grading.add_argument("--cell-seconds", type=int, default=120, help="the limit for one cell (default: %(default)s)")
+    grading.set_defaults(command=_grade)
+    progress = commands.add_parser("progress", help="list the exercises that you have passed")
+    progress.set_defaults(command=lambda _: print(exercises.progress()))
     return parser
 
 
@@ -61,6 +72,17 @@ def _bench(arguments: argparse.Namespace) -> None:
         record = bench.run(name)
         print(bench.table(record), flush=True)
         print(f"\nWritten to {bench.save(record, arguments.out)}\n")
+
+
+def _grade(arguments: argparse.Namespace) -> None:
+    faults = []
+    for path in arguments.notebooks:  # one bad file must not cost the rest of the class their grades
+        try:
+            print(f"{path}: {exercises.grade(path, arguments.lesson, arguments.cell_seconds)}\n", flush=True)
+        except (ValueError, OSError) as error:
+            faults.append(str(error))
+    if faults:
+        raise ValueError("not graded: " + "; ".join(faults))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,9 @@ Widget state is removed, which leaves each widget's still picture and text. With
 "model not found" until it was run.
 """
 
+import os
 import sys
+import tempfile
 from pathlib import Path
 
 import nbformat
@@ -16,7 +18,9 @@ WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 def refresh(path: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
-    NotebookClient(notebook, record_timing=False, coalesce_streams=True).execute(cwd=path.parent)
+    with tempfile.TemporaryDirectory() as folder:  # the stored outputs are those of a reader who has passed nothing
+        environment = os.environ | {"CKBOOK_PROGRESS": os.path.join(folder, "progress.jsonl")}
+        NotebookClient(notebook, record_timing=False, coalesce_streams=True).execute(cwd=path.parent, env=environment)
     notebook.metadata = {
         "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
         "language_info": {"name": "python"},

@@ -10,7 +10,13 @@ settings.register_profile(
 settings.load_profile("ckbook")
 
 if importlib.util.find_spec("triton") is None:  # macOS and Windows
-    collect_ignore = ["kernels", "runtime", "bench/test_suites.py"]
+    collect_ignore = [
+        "kernels",
+        "runtime",
+        "bench/test_suites.py",
+        "exercises/test_kernel_answers.py",
+        "viz/test_trace_player.py",
+    ]
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already use every core
     os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -22,6 +28,12 @@ def pytest_runtest_setup(item):
         torch = pytest.importorskip("torch")
         if not torch.cuda.is_available():
             pytest.skip("needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def own_progress_file(tmp_path_factory, monkeypatch):
+    """No test reads or changes the progress of whoever runs it."""
+    monkeypatch.setenv("CKBOOK_PROGRESS", str(tmp_path_factory.mktemp("progress") / "progress.jsonl"))
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

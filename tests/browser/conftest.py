@@ -38,6 +38,7 @@ def server(tmp_path_factory):
     )
     environment = os.environ | {name: str(home / name) for name in places}
     environment |= {"JUPYTERLAB_SETTINGS_DIR": str(home / "settings"), "JUPYTER_TOKEN": token}
+    environment["CKBOOK_PROGRESS"] = str(home / "progress.jsonl")
     command = [
         sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1",
         "--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly",

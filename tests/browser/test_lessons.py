@@ -2,7 +2,7 @@ import nbformat
 import numpy as np
 import pytest
 
-from ckbook import layout
+from ckbook import exercises, layout
 from tests.support import ROOT
 
 from .lab import click, hover, lit_cells
@@ -62,3 +62,20 @@ def test_a_lesson_shows_pictures_before_it_is_run_and_widgets_after(lab, path):
     expect(lab.page.locator(".ckbook-view")).to_have_count(pictures)
     expect(lab.page.locator(".ckbook-view:has(canvas, img)")).to_have_count(pictures)
     expect(lab.page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+
+
+def test_a_wrong_kernel_gets_a_report_and_its_trace_can_be_played(lab):
+    exercise = exercises.get("masked_copy")
+    view = lab.run(
+        "import torch, triton, triton.language as tl\nfrom ckbook import exercises, runtime, viz",
+        exercise.cell.replace(exercise.stub, exercise.answer.replace("values, mask=mask", "values")),
+        exercise.cell.replace(exercise.stub, exercise.answer),
+        "viz.TracePlayer(runtime.trace(masked_copy, 3, torch.ones(10), torch.ones(10), 10, 4))",
+    )
+    wrong, right = (lab.page.locator(".jp-OutputArea-output").nth(i) for i in (0, 1))
+    expect(wrong).to_contain_text("Likely cause: The store has no mask")
+    expect(wrong.locator("img")).to_be_visible()
+    expect(right).to_have_text("Passed.")
+    view.locator(".noUi-handle").press("End")
+    expect(view).to_contain_text("Program 2. Elements read: 2 of src_ptr (2 more masked off)")
+    expect(hover(view, 1, 1, grid=1)).to_have_text("dst_ptr[11], past the end: masked off")

@@ -1,0 +1,48 @@
+"""What a learner has passed, kept across notebooks in one file.
+
+Each line is a JSON object: ``{"version": 1, "exercise": name, "result": a Report.reason}``. Lines are only ever
+appended, so several notebooks can write at once, and a line that cannot be read is skipped and left where it is.
+"""
+
+import json
+import os
+from pathlib import Path
+
+from .report import Report
+
+VERSION = 1
+PLACE_VARIABLE = "CKBOOK_PROGRESS"
+
+
+def place() -> Path:
+    return Path(os.environ.get(PLACE_VARIABLE) or Path.home() / ".ckbook" / "progress.jsonl")
+
+
+def note(exercise: str, report: Report) -> str:
+    """Add an attempt. Returns what went wrong, if it was a pass and could not be kept."""
+    if report.reason == "not_attempted":
+        return ""
+    line = json.dumps({"version": VERSION, "exercise": exercise, "result": report.reason})
+    try:
+        place().parent.mkdir(parents=True, exist_ok=True)
+        with place().open("a", encoding="utf-8") as file:
+            file.write(f"\n{line}")  # the break comes first, in case the last line was cut short
+    except (OSError, RuntimeError) as error:
+        return (
+            f"This pass could not be saved ({error}). Set {PLACE_VARIABLE} to a file that can be written."
+            * report.passed
+        )
+    return ""
+
+
+def read(path: Path) -> dict[str, str]:
+    """The last result of each exercise. A pass stays a pass."""
+    results: dict[str, str] = {}
+    for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.exists() else []:
+        try:
+            entry = json.loads(line)
+            if entry["version"] == VERSION and results.get(entry["exercise"]) != "passed":
+                results[entry["exercise"]] = str(entry["result"])
+        except (ValueError, TypeError, KeyError):
+            continue
+    return results

@@ -1,0 +1,175 @@
+"""The tiled product."""
+
+from functools import partial
+
+import numpy as np
+
+from ..exercise import Mistake
+from ..kernel_kind import KernelExercise, Launch, blank, distinct
+from ..plain_kinds import NumberExercise
+
+_BLOCK = 16
+
+
+def _operands(m: int, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Small enough that every sum is exact in fp32, and every factor in tf32."""
+    return distinct(m, k) % 61 - 30, distinct(n, k, seed=1) % 53 - 26
+
+
+def _textbook(m: int, n: int, k: int) -> Launch:
+    a, b = _operands(m, n, k)
+    arguments = {"a_ptr": a, "b_ptr": b.T.copy(), "c_ptr": blank(m, n), "M": m, "N": n, "K": k, "BLOCK": _BLOCK}
+    return Launch(f"M = {m}, N = {n}, K = {k}", (-(-m // _BLOCK), -(-n // _BLOCK)), arguments, "c_ptr", a @ b.T)
+
+
+def _split(m: int, n: int, k: int, parts: int) -> Launch:
+    (a, b), bias = _operands(m, n, k), distinct(n, seed=2)
+    tensors = {"a_ptr": a, "b_ptr": b, "bias_ptr": bias, "c_ptr": np.zeros((m, n), np.float32)}
+    arguments = tensors | {"M": m, "N": n, "K": k, "BLOCK": _BLOCK}
+    return Launch(f"M = {m}, N = {n}, K = {k}, {parts} program(s)", (parts,), arguments, "c_ptr", a @ b.T + bias)
+
+
+LESSON = "08_gemm"
+EXERCISES = [
+    NumberExercise(
+        name="reads_of_b",
+        title="count the reads",
+        statement="""
+            A product has M = 1000, N = 3000 and K = 512, with `block_m=64`, `block_n=256` and `block_k=32`. How many
+            times is each element of **B** read, by all the blocks together?
+        """,
+        stub="reads_of_b = ...  # a number",
+        hints=[
+            "Which tiles of C need row n of B?",
+            "All those in one column of tiles. The last one counts, even if it is not full.",
+        ],
+        answer="reads_of_b = -(-1000 // 64)  # one for each row of tiles, rounded up",
+        mistakes=[
+            Mistake(
+                "-(-1000 // 64)",
+                "1000 // 64",
+                "wrong_values",
+                "The last, partly empty row of tiles reads B too. Round up.",
+            ),
+            Mistake(
+                "-(-1000 // 64)", "1000 / 64", "wrong_values", "A tile reads B whether it is full or not. Round up."
+            ),
+            Mistake(
+                "1000 // 64",
+                "3000 // 256",
+                "wrong_values",
+                "That is how often A is read. B is shared down a column of tiles.",
+            ),
+        ],
+    ),
+    KernelExercise(
+        name="textbook_gemm",
+        title="the textbook's layout",
+        statement="""
+            Compute `C = A @ B` where **B is K × N**, unlike CK's. All three are contiguous fp32 matrices of any size.
+            Program (i, j) computes tile (i, j) of C. Use `BLOCK` for all three sides of a tile.
+        """,
+        stub="""
+            @triton.jit
+            def textbook_gemm(a_ptr, b_ptr, c_ptr, M, N, K, BLOCK: tl.constexpr):
+                m = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]  # a column of row numbers
+                n = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)[None, :]  # a row of column numbers
+                pass  # your code
+        """,
+        hints=[
+            "Start from zeros, loop over K in steps of BLOCK, add tl.dot(a, b), and store once.",
+            "k is a row of numbers in A's offsets, m * K + k, but a column of numbers in B's, k * N + n.",
+            "Both loads need a mask on k as well, with other=0.0.",
+        ],
+        answer="""
+            @triton.jit
+            def textbook_gemm(a_ptr, b_ptr, c_ptr, M, N, K, BLOCK: tl.constexpr):
+                m = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]
+                n = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)[None, :]
+                acc = tl.zeros((BLOCK, BLOCK), tl.float32)
+                for k0 in range(0, K, BLOCK):
+                    k = k0 + tl.arange(0, BLOCK)[None, :]
+                    a = tl.load(a_ptr + m * K + k, mask=(m < M) & (k < K), other=0.0)
+                    b = tl.load(b_ptr + k.T * N + n, mask=(k.T < K) & (n < N), other=0.0)
+                    acc += tl.dot(a, b, input_precision="ieee")
+                tl.store(c_ptr + m * N + n, acc, mask=(m < M) & (n < N))
+        """,
+        mistakes=[
+            Mistake(
+                "k.T * N + n",
+                "n * K + k.T",
+                "wrong_values",
+                "B is being read as N × K. Here, element (k, n) is at k * N + n.",
+            ),
+            Mistake(
+                ", other=0.0",
+                "",
+                "wrong_values",
+                "Without other=0.0, the lanes past the end of K are undefined, and they go into the sum.",
+            ),
+            Mistake("(m < M) & (k < K)", "m < M", "out_of_bounds", "The last step along K needs a mask too."),
+            Mistake(
+                "acc += ", "acc = ", "wrong_values", "Each step replaces the accumulator, so only the last one counts."
+            ),
+        ],
+        cases=[partial(_textbook, *case) for case in ((2, 3, 4), (3, 2, 20), (16, 16, 16), (20, 35, 40))],
+    ),
+    KernelExercise(
+        name="split_k_gemm",
+        title="many programs, one tile",
+        statement="""
+            Compute `C = A @ B.T + bias`, where C is so small that one `BLOCK` × `BLOCK` tile covers it, and K is
+            long. A is M × K and B is N × K, both contiguous, and C starts as zeros. Share the steps along K among the
+            `tl.num_programs(0)` programs, of which there may be any number.
+            `tl.atomic_add(pointers, values, mask=...)` adds to memory safely.
+        """,
+        stub="""
+            @triton.jit
+            def split_k_gemm(a_ptr, b_ptr, bias_ptr, c_ptr, M, N, K, BLOCK: tl.constexpr):
+                pass  # your code
+        """,
+        hints=[
+            "Let program p take steps p, p + P, p + 2P and so on, where P is the number of programs.",
+            "Load, add and store is not safe: another program may come between. Use tl.atomic_add.",
+            "If every program adds the bias, C gets it P times.",
+        ],
+        answer="""
+            @triton.jit
+            def split_k_gemm(a_ptr, b_ptr, bias_ptr, c_ptr, M, N, K, BLOCK: tl.constexpr):
+                part, parts = tl.program_id(0), tl.num_programs(0)
+                m, n = tl.arange(0, BLOCK)[:, None], tl.arange(0, BLOCK)[None, :]
+                acc = tl.zeros((BLOCK, BLOCK), tl.float32)
+                for k0 in range(part * BLOCK, K, parts * BLOCK):
+                    k = k0 + tl.arange(0, BLOCK)[None, :]
+                    a = tl.load(a_ptr + m * K + k, mask=(m < M) & (k < K), other=0.0)
+                    b = tl.load(b_ptr + n * K + k.T, mask=(n < N) & (k.T < K), other=0.0)
+                    acc += tl.dot(a, b, input_precision="ieee")
+                acc += tl.load(bias_ptr + n, mask=(n < N) & (part == 0), other=0.0)
+                c_ptrs, inside = c_ptr + m * N + n, (m < M) & (n < N)
+                tl.atomic_add(c_ptrs, acc, mask=inside)
+        """,
+        mistakes=[
+            Mistake(" & (part == 0)", "", "wrong_values", "Every program adds the bias. Only one should."),
+            Mistake(
+                "tl.atomic_add(c_ptrs, acc,",
+                "tl.store(c_ptrs, acc,",
+                "race",
+                "The programs overwrite one another's sums. They have to be added.",
+            ),
+            Mistake(
+                "tl.atomic_add(c_ptrs, acc,",
+                "tl.store(c_ptrs, tl.load(c_ptrs, mask=inside) + acc,",
+                "race",
+                "Load, add and store gives the right sum here only because the interpreter runs one program at "
+                "a time. Use tl.atomic_add.",
+            ),
+            Mistake(
+                "K, parts * BLOCK)",
+                "K, BLOCK)",
+                "wrong_values",
+                "The programs' steps overlap, so parts of K are counted twice.",
+            ),
+        ],
+        cases=[partial(_split, *case) for case in ((2, 3, 5, 1), (2, 3, 32, 2), (3, 2, 20, 4), (16, 11, 100, 3))],
+    ),
+]

@@ -1,0 +1,106 @@
+"""Floors and rounds."""
+
+from ..exercise import Mistake
+from ..plain_kinds import Calls, FunctionExercise, NumberExercise
+
+
+def _sizes(block_m: int, block_n: int, units: int, step: int) -> Calls:
+    description = f"{block_m} x {block_n} tiles on {units} units, with m and n in steps of {step}"
+    return Calls(description, (8, 8), lambda i, j: ((i + 1) * step, (j + 1) * step, block_m, block_n, units))
+
+
+LESSON = "12_performance"
+EXERCISES = [
+    NumberExercise(
+        name="least_microseconds",
+        title="find the floor",
+        statement="""
+            An imaginary GPU does 400 TFLOP/s and moves 2,000 GB/s. What is the least time, in microseconds, for a
+            bf16 product with M = 64, N = 8192 and K = 8192? Be within 3%.
+        """,
+        stub="least_microseconds = ...  # a number",
+        hints=[
+            "Work out the time for the arithmetic and the time for the bytes.",
+            "A bf16 element has 2 bytes, and the two times overlap.",
+        ],
+        answer="""
+            arithmetic = 2 * 64 * 8192 * 8192 / 400e6
+            memory = 2 * (64 * 8192 + 8192 * 8192 + 64 * 8192) / 2000e3
+            least_microseconds = max(arithmetic, memory)
+        """,
+        tolerance=0.03,
+        mistakes=[
+            Mistake("max(", "min(", "wrong_values", "That is the arithmetic alone. Moving the bytes takes longer."),
+            Mistake(
+                "max(arithmetic, memory)",
+                "arithmetic + memory",
+                "wrong_values",
+                "At best the two overlap. Take the larger, not the sum.",
+            ),
+            Mistake("memory = 2 * ", "memory = ", "wrong_values", "Each element has 2 bytes."),
+        ],
+    ),
+    FunctionExercise(
+        name="count_rounds",
+        title="count the rounds",
+        statement="""
+            C is `m` × `n`, a tile is `block_m` × `block_n`, and each of `units` compute units runs one block at a
+            time. Return the number of rounds.
+        """,
+        stub="""
+            def count_rounds(m, n, block_m, block_n, units):
+                pass  # return a whole number
+        """,
+        hints=[
+            "Count the tiles down, then across, then the rounds.",
+            "All three are rounded up: math.ceil(a / b), or -(-a // b).",
+        ],
+        answer="""
+            def count_rounds(m, n, block_m, block_n, units):
+                blocks = -(-m // block_m) * -(-n // block_n)
+                return -(-blocks // units)
+        """,
+        mistakes=[
+            Mistake(
+                "-(-blocks // units)",
+                "blocks // units",
+                "wrong_values",
+                "A round that is not full still takes its time. Round up.",
+            ),
+            Mistake(
+                "-(-blocks // units)",
+                "blocks // units + 1",
+                "wrong_values",
+                "When the blocks fill their rounds exactly, there is no extra one.",
+            ),
+            Mistake(
+                "-(-m // block_m) * -(-n // block_n)",
+                "-(-m * n // (block_m * block_n))",
+                "wrong_values",
+                "Tiles at the edges are partly empty. Round up each side, not the area.",
+            ),
+        ],
+        cases=[_sizes(*case) for case in ((2, 2, 4, 2), (4, 8, 3, 3), (128, 256, 132, 700))],
+    ),
+    NumberExercise(
+        name="break_even_rows",
+        title="where the roof turns",
+        statement="""
+            A roof has its corner at 300 FLOP for each byte. A layer has a 2048 × 2048 bf16 weight. What is the
+            smallest number of rows M at which the product is compute-bound? Count the bytes of A and C too.
+        """,
+        stub="break_even_rows = ...  # a whole number",
+        hints=[
+            "The intensity is 2·M·N·K over 2·(M·K + N·K + M·N). Set it to 300.",
+            "With N = K = 2048 it is 2048·M / (2·M + 2048). Solve for M, or search with hardware.gemm_work.",
+        ],
+        answer="break_even_rows = -(-300 * 2048 // (2048 - 2 * 300))  # from 2048 M >= 300 (2 M + 2048)",
+        mistakes=[
+            Mistake(
+                "(2048 - 2 * 300)", "2048", "wrong_values", "That counts only the weight's bytes. A and C grow with M."
+            ),
+            Mistake("- 2 * 300", "- 300", "wrong_values", "One of A and C is missing from the bytes."),
+            Mistake("-(-300", "(300", "wrong_values", "At that M the intensity is still just under 300. Round up."),
+        ],
+    ),
+]

@@ -1,0 +1,193 @@
+"""Offsets and masks."""
+
+from functools import partial
+
+from ..exercise import Mistake
+from ..kernel_kind import KernelExercise, Launch, blank, distinct, padded
+
+
+def _copy(n: int, block: int) -> Launch:
+    source = distinct(n)
+    arguments = {"src_ptr": source, "dst_ptr": blank(n), "n": n, "BLOCK": block}
+    return Launch(f"n = {n}, BLOCK = {block}", (-(-n // block),), arguments, "dst_ptr", source)
+
+
+def _transpose(rows: int, cols: int, gap: int, block: int) -> Launch:
+    source = padded(distinct(rows, cols), gap)
+    arguments = {"src_ptr": source, "dst_ptr": blank(cols, rows), "rows": rows, "cols": cols, "stride": cols + gap}
+    description = f"{rows} x {cols}, stride = {cols + gap}, BLOCK = {block}"
+    return Launch(
+        description, (-(-rows // block), -(-cols // block)), arguments | {"BLOCK": block}, "dst_ptr", source.T
+    )
+
+
+def _row_max(rows: int, cols: int, block: int) -> Launch:
+    source = distinct(rows, cols)
+    source[1::2] *= -1
+    source[3::4] *= 2.0**100  # lower than any "very small" constant
+    arguments = {"src_ptr": source, "dst_ptr": blank(rows), "cols": cols, "BLOCK": block}
+    return Launch(f"{rows} x {cols}, BLOCK = {block}", (rows,), arguments, "dst_ptr", source.max(axis=1))
+
+
+LESSON = "01_programs"
+EXERCISES = [
+    KernelExercise(
+        name="masked_copy",
+        title="copy a vector",
+        statement="""
+            Copy the `n` elements at `src_ptr` to `dst_ptr`. There is one program for every `BLOCK` elements, rounded
+            up. Touch nothing beyond the `n` elements, and write each one from one program only.
+        """,
+        stub="""
+            @triton.jit
+            def masked_copy(src_ptr, dst_ptr, n, BLOCK: tl.constexpr):
+                pass  # your code
+        """,
+        hints=[
+            "Program p takes the elements from p * BLOCK on. tl.arange(0, BLOCK) counts through them.",
+            "The last program's block may reach past n. Compare the offsets with n.",
+            "Give that mask to both tl.load and tl.store.",
+        ],
+        answer="""
+            @triton.jit
+            def masked_copy(src_ptr, dst_ptr, n, BLOCK: tl.constexpr):
+                offs = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+                mask = offs < n
+                values = tl.load(src_ptr + offs, mask=mask)
+                tl.store(dst_ptr + offs, values, mask=mask)
+        """,
+        mistakes=[
+            Mistake(
+                "src_ptr + offs, mask=mask",
+                "src_ptr + offs",
+                "out_of_bounds",
+                "The load has no mask, or its mask lets offset n through. Reading past the end is a bug even "
+                "if the value is never used.",
+            ),
+            Mistake(
+                "values, mask=mask",
+                "values",
+                "out_of_bounds",
+                "The store has no mask, or its mask lets offset n through.",
+            ),
+            Mistake("offs < n", "offs < n - 1", "unwritten", "The mask is one too tight: the last element is n - 1."),
+            Mistake(
+                "tl.program_id(0) * BLOCK + ", "", "race", "Every program takes the first block. Use tl.program_id(0)."
+            ),
+            Mistake(
+                "(0) * BLOCK",
+                "(0)",
+                "race",
+                "Blocks start BLOCK elements apart, so multiply the program's id by BLOCK.",
+            ),
+        ],
+        cases=[partial(_copy, *case) for case in ((1, 4), (4, 4), (8, 4), (10, 4), (37, 16), (64, 32), (200, 64))],
+    ),
+    KernelExercise(
+        name="tile_transpose",
+        title="transpose, tile by tile",
+        statement="""
+            `src` is `rows` × `cols`, and its rows start `stride` elements apart, which may be more than `cols`. Write
+            its transpose to `dst`, which is `cols` × `rows` and contiguous. Program (i, j) takes tile (i, j) of
+            `src`, of `BLOCK` × `BLOCK` elements.
+        """,
+        stub="""
+            @triton.jit
+            def tile_transpose(src_ptr, dst_ptr, rows, cols, stride, BLOCK: tl.constexpr):
+                r = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]  # a column of row numbers
+                c = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)[None, :]  # a row of column numbers
+                pass  # your code
+        """,
+        hints=[
+            "Element (r, c) of src is at r * stride + c. Where is element (c, r) of dst?",
+            "No value has to move within the tile: store each one at its new offset, c * rows + r.",
+            "The same mask serves both sides: (r < rows) & (c < cols).",
+        ],
+        answer="""
+            @triton.jit
+            def tile_transpose(src_ptr, dst_ptr, rows, cols, stride, BLOCK: tl.constexpr):
+                r = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]
+                c = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)[None, :]
+                mask = (r < rows) & (c < cols)
+                tile = tl.load(src_ptr + r * stride + c, mask=mask)
+                tl.store(dst_ptr + c * rows + r, tile, mask=mask)
+        """,
+        mistakes=[
+            Mistake(
+                "c * rows + r",
+                "r * cols + c",
+                "wrong_values",
+                "This is a copy, or two transposes that cancel. Swap the offsets or the tile, not both.",
+            ),
+            Mistake("c * rows + r", "c * cols + r", "out_of_bounds", "A row of dst has `rows` elements, not `cols`."),
+            Mistake(
+                "r * stride + c", "r * cols + c", "out_of_bounds", "The rows of src are `stride` apart, not `cols`."
+            ),
+            Mistake(
+                "(r < rows) & (c < cols)",
+                "r < rows",
+                "out_of_bounds",
+                "The mask must guard the columns as well as the rows.",
+            ),
+        ],
+        cases=[
+            partial(_transpose, *case)
+            for case in ((4, 4, 0, 4), (2, 3, 0, 4), (3, 2, 3, 4), (6, 9, 0, 4), (19, 11, 5, 8))
+        ],
+    ),
+    KernelExercise(
+        name="row_max",
+        title="the largest of each row",
+        statement="""
+            `src` is a contiguous matrix with `cols` columns, and there is one program for each row. Write the row's
+            largest element to `dst[row]`. A row may be much longer than `BLOCK`, so loop with
+            `for start in range(0, cols, BLOCK)`. You will want `tl.full((BLOCK,), value, tl.float32)`,
+            `tl.maximum(a, b)` and `tl.max(block)`. Think about what a masked-off lane should hold.
+        """,
+        stub="""
+            @triton.jit
+            def row_max(src_ptr, dst_ptr, cols, BLOCK: tl.constexpr):
+                pass  # your code
+        """,
+        hints=[
+            "Keep a block of the largest values so far, update it in the loop, and reduce it once at the end.",
+            "A masked-off lane takes part in the maximum. Give it a value with other=.",
+            'Zero is not neutral: a row may be all negative. Use float("-inf"), also to start with.',
+        ],
+        answer="""
+            @triton.jit
+            def row_max(src_ptr, dst_ptr, cols, BLOCK: tl.constexpr):
+                row = tl.program_id(0)
+                best = tl.full((BLOCK,), float("-inf"), tl.float32)
+                for start in range(0, cols, BLOCK):
+                    offs = start + tl.arange(0, BLOCK)
+                    values = tl.load(src_ptr + row * cols + offs, mask=offs < cols, other=float("-inf"))
+                    best = tl.maximum(best, values)
+                tl.store(dst_ptr + row, tl.max(best))
+        """,
+        mistakes=[
+            Mistake(
+                'other=float("-inf")',
+                "other=0.0",
+                "wrong_values",
+                "A zero, as padding or as the starting value, beats a row that is all negative.",
+            ),
+            Mistake(
+                'other=float("-inf")',
+                "other=-1e9",
+                "wrong_values",
+                'A large negative number is not low enough for every row. Use float("-inf").',
+            ),
+            Mistake(
+                "tl.maximum(best, values)",
+                "values",
+                "wrong_values",
+                "Only the last block of the row counts. Carry the maximum through the loop.",
+            ),
+            Mistake(
+                "range(0, cols, BLOCK)", "range(0, 1)", "wrong_values", "Only the first BLOCK columns are looked at."
+            ),
+        ],
+        cases=[partial(_row_max, *case) for case in ((1, 4, 4), (2, 3, 4), (4, 3, 4), (6, 10, 4), (5, 70, 16))],
+    ),
+]

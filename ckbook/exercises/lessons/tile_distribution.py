@@ -1,0 +1,136 @@
+"""Reading and writing encodings."""
+
+from ..exercise import Mistake
+from ..plain_kinds import Calls, EncodingExercise, FunctionExercise
+
+LESSON = "03_tile_distribution"
+EXERCISES = [
+    FunctionExercise(
+        name="mfma_owner",
+        title="the digits, by hand",
+        statement="""
+            For the accumulator above (rows cut as `[4, 2, 4]`, columns as `[32]`), return the `(lane, register)` that
+            holds an element. Use arithmetic alone, as a kernel would.
+        """,
+        stub="""
+            def mfma_owner(row, column):
+                pass  # return lane, register
+        """,
+        hints=[
+            "The row's three digits are row // 8, row // 4 % 2 and row % 4.",
+            "The lane joins the middle digit and the column. The register joins the other two digits.",
+        ],
+        answer="""
+            def mfma_owner(row, column):
+                outer, middle, inner = row // 8, row // 4 % 2, row % 4
+                return middle * 32 + column, outer * 4 + inner
+        """,
+        mistakes=[
+            Mistake(
+                "middle * 32 + column",
+                "column * 2 + middle",
+                "wrong_values",
+                "The lane's digits are in the wrong order. The factor listed last, the column, is the fastest.",
+            ),
+            Mistake(
+                "outer * 4 + inner",
+                "inner * 4 + outer",
+                "wrong_values",
+                "The register's digits are in the wrong order. Y0 is the slowest.",
+            ),
+            Mistake(
+                "outer * 4",
+                "outer * 8",
+                "wrong_values",
+                "In the register, the outer digit counts fours. The middle digit has gone to the lane.",
+            ),
+        ],
+        cases=[
+            Calls("the first 12 rows and 4 columns", (12, 4), lambda r, c: (r, c)),
+            Calls("the whole tile", (32, 32), lambda r, c: (r, c)),
+        ],
+    ),
+    EncodingExercise(
+        name="column_pairs",
+        title="write an encoding",
+        statement="""
+            Spread an 8 × 4 tile over 8 lanes, with one P dimension. Lanes 0 to 3 hold rows 0 and 1, one column each,
+            and lanes 4 to 7 hold rows 2 and 3. Rows 4 to 7 repeat the pattern. A lane's registers go down its column
+            in order. `viz.Explorer(column_pairs())` shows what you have.
+        """,
+        stub="""
+            def column_pairs():
+                pass  # return layout.Encoding(...), or the same as C++ text
+        """,
+        hints=[
+            "The row has three digits: which repeat, which half of the lanes, and which row of the pair.",
+            "hs_lengthss is [[2, 2, 2], [4]]. The lane owns the row's middle digit, then the column.",
+        ],
+        answer="""
+            def column_pairs():
+                return layout.Encoding(
+                    rs_lengths=[],
+                    hs_lengthss=[[2, 2, 2], [4]],
+                    ps_to_rhss_major=[[1, 2]], ps_to_rhss_minor=[[1, 0]],
+                    ys_to_rhs_major=[1, 1], ys_to_rhs_minor=[0, 2],
+                )
+        """,
+        mistakes=[
+            Mistake(
+                "[[1, 2]], ps_to_rhss_minor=[[1, 0]]",
+                "[[2, 1]], ps_to_rhss_minor=[[0, 1]]",
+                "wrong_values",
+                "The lane's factors are in the wrong order. Neighbouring lanes differ in the column, so list it last.",
+            ),
+            Mistake(
+                "minor=[0, 2]",
+                "minor=[2, 0]",
+                "wrong_values",
+                "The two Y dimensions are in the wrong order. The last Y is the fastest.",
+            ),
+        ],
+    ),
+    EncodingExercise(
+        name="wave_checkerboard",
+        title="four waves, interleaved",
+        statement="""
+            Spread an 8 × 16 tile over 4 waves of 8 lanes; P0 is the wave and P1 the lane. The tile is made of patches
+            of 2 × 8 elements. Across the top go the patches of waves 0 and 1, under them those of waves 2 and 3, and
+            then it all repeats. Within a patch the lanes lie as in the first two rows of `tiny`, two neighbours each.
+            A lane's registers follow its elements row by row.
+        """,
+        stub="""
+            def wave_checkerboard():
+                pass  # return layout.Encoding(...), or the same as C++ text
+        """,
+        hints=[
+            "Name the digits first. The row: repeat, wave, lane. The column: wave, lane, neighbour.",
+            "hs_lengthss is [[2, 2, 2], [2, 4, 2]]. Each P dimension owns one digit of the row and one of the column.",
+            "The wave owns (1, 1) and (2, 0). The lane owns (1, 2) and (2, 1).",
+        ],
+        answer="""
+            def wave_checkerboard():
+                return layout.Encoding(
+                    rs_lengths=[],
+                    hs_lengthss=[[2, 2, 2], [2, 4, 2]],
+                    ps_to_rhss_major=[[1, 2], [1, 2]], ps_to_rhss_minor=[[1, 0], [2, 1]],
+                    ys_to_rhs_major=[1, 2], ys_to_rhs_minor=[0, 2],
+                )
+        """,
+        mistakes=[
+            Mistake(
+                "[[1, 2], [1, 2]], ps_to_rhss_minor=[[1, 0],",
+                "[[2, 1], [1, 2]], ps_to_rhss_minor=[[0, 1],",
+                "wrong_values",
+                "The waves go down first. They should go across first, so list the wave's column factor last.",
+            ),
+            Mistake(
+                "[[1, 0], [2, 1]],\n        ys_to_rhs_major=[1, 2], ys_to_rhs_minor=[0,",
+                "[[0, 0], [2, 1]],\n        ys_to_rhs_major=[1, 2], ys_to_rhs_minor=[1,",
+                "wrong_values",
+                "Each wave has one solid quarter. To interleave them, the repeat must be the row's first digit "
+                "and the wave its second.",
+            ),
+        ],
+    ),
+]

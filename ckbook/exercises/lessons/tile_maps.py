@@ -1,0 +1,116 @@
+"""Orders of tiles."""
+
+from ..exercise import Mistake
+from ..plain_kinds import Calls, FunctionExercise, NumberExercise
+
+
+def _grid(m_tiles: int, n_tiles: int) -> Calls:
+    return Calls(f"{m_tiles} x {n_tiles} tiles", (m_tiles * n_tiles,), lambda block: (block, m_tiles, n_tiles))
+
+
+def _blocks(blocks: int, chiplets: int) -> Calls:
+    return Calls(f"{blocks} blocks on {chiplets} chiplets", (blocks,), lambda block: (block, blocks, chiplets))
+
+
+LESSON = "10_tile_maps"
+EXERCISES = [
+    NumberExercise(
+        name="first_round_panels",
+        title="count the panels",
+        statement="""
+            A GPU with one L2 runs 108 blocks at once, on a grid of 40 × 40 tiles. The map is `grouped`, with bands of
+            8 rows. How many different panels, of A and B together, does the first round read?
+        """,
+        stub="first_round_panels = ...  # a number",
+        hints=[
+            "The first round lies inside the first band. How tall and how wide is it?",
+            "A column that is only partly lit still needs its panel of B.",
+        ],
+        answer="first_round_panels = 8 + 14  # 8 rows; 108 / 8 = 13.5 columns, rounded up",
+        mistakes=[
+            Mistake(
+                "8 + 14", "8 + 13", "wrong_values", "The last four blocks start one more column, and need its panel."
+            ),
+            Mistake(
+                "8 + 14",
+                "8 * 14",
+                "wrong_values",
+                "Panels are shared along a row and down a column. Add height and width; do not multiply.",
+            ),
+            Mistake("8 + 14", "40 + 3", "wrong_values", "That is the column-major map. A band is only 8 rows tall."),
+        ],
+    ),
+    FunctionExercise(
+        name="snake_map",
+        title="a snake",
+        statement="""
+            When `column_major` starts a new column, it jumps back to the top, far from the panels of A that it has
+            just used. Write a map that goes down column 0, **up** column 1, down column 2, and so on. Return
+            `(m, n)`.
+        """,
+        stub="""
+            def snake_map(block, m_tiles, n_tiles):
+                pass  # return m, n
+        """,
+        hints=[
+            "Start from column-major: n, m = divmod(block, m_tiles).",
+            "In odd columns, count the row from the bottom, which is row m_tiles - 1.",
+        ],
+        answer="""
+            def snake_map(block, m_tiles, n_tiles):
+                n, step = divmod(block, m_tiles)
+                return (m_tiles - 1 - step if n % 2 else step), n
+        """,
+        mistakes=[
+            Mistake("m_tiles - 1 - step", "m_tiles - step", "wrong_values", "The bottom row is m_tiles - 1."),
+            Mistake(
+                "divmod(block, m_tiles)",
+                "divmod(block, n_tiles)",
+                "wrong_values",
+                "A column holds m_tiles blocks, not n_tiles. A square grid hides this.",
+            ),
+            Mistake("if n % 2", "if n == 1", "wrong_values", "Every odd column goes up, not only column 1."),
+        ],
+        cases=[_grid(*grid) for grid in ((2, 2), (3, 2), (2, 5), (1, 4), (7, 6))],
+    ),
+    FunctionExercise(
+        name="chiplet_remap",
+        title="undo the dealing",
+        statement="""
+            Any map can be made to suit chiplets by renumbering the blocks first. Block `b` runs on chiplet
+            `b % chiplets`. Return its new number, such that chiplet 0's blocks get 0, 1, 2, ... in their order,
+            chiplet 1's follow on without a gap, and so on. `blocks` is the total, and need not be a multiple of
+            `chiplets`.
+        """,
+        stub="""
+            def chiplet_remap(block, blocks, chiplets):
+                pass  # return the new number
+        """,
+        hints=[
+            "The new number is the count of blocks on all earlier chiplets, plus this block's turn on its own.",
+            "Every chiplet gets blocks // chiplets, and the first blocks % chiplets of them get one more.",
+        ],
+        answer="""
+            def chiplet_remap(block, blocks, chiplets):
+                turn, chiplet = divmod(block, chiplets)
+                share, spare = divmod(blocks, chiplets)
+                return chiplet * share + min(chiplet, spare) + turn
+        """,
+        mistakes=[
+            Mistake(
+                " + min(chiplet, spare)",
+                "",
+                "wrong_values",
+                "The first chiplets get one block more than the share, so two blocks end up with one number.",
+            ),
+            Mistake(
+                "min(chiplet, spare)",
+                "chiplet * (spare > 0)",
+                "wrong_values",
+                "Rounding the share up for every chiplet leaves gaps. Only the first blocks % chiplets have an "
+                "extra block.",
+            ),
+        ],
+        cases=[_blocks(*case) for case in ((4, 2), (6, 3), (7, 3), (3, 8), (32, 8), (45, 8))],
+    ),
+]

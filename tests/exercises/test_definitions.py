@@ -1,0 +1,53 @@
+"""What must hold for every exercise."""
+
+import importlib.util
+import json
+import re
+
+import pytest
+
+from ckbook import exercises
+from ckbook.exercises.catalogue import everything
+from ckbook.exercises.kernel_kind import KernelExercise
+from tests.support import ROOT
+
+RUNNABLE = [e for e in everything().values() if importlib.util.find_spec("triton") or not isinstance(e, KernelExercise)]
+each_exercise = pytest.mark.parametrize("name", [exercise.name for exercise in RUNNABLE])
+
+
+@each_exercise
+def test_the_solution_passes_and_the_stub_is_not_attempted(name):
+    exercise = exercises.get(name)
+    assert repr(exercise.check(exercise.solution())) == "Passed."
+    assert exercise.check(exercise.build(exercise.stub)).reason == "not_attempted"
+    assert exercises.progress().passed == []
+
+
+@each_exercise
+def test_each_known_wrong_answer_fails_for_its_own_reason(name):
+    exercise = exercises.get(name)
+    assert len(exercise.mistakes) >= 2
+    for mistake in exercise.mistakes:
+        assert mistake.right in exercise.answer
+        report = exercise.check(exercise.mistaken(mistake))
+        assert (report.passed, report.reason, report.cause) == (False, mistake.reason, mistake.cause)
+
+
+@each_exercise
+def test_the_notebook_holds_the_statement_and_the_stub_and_gives_nothing_away(name):
+    exercise = exercises.get(name)
+    cells = json.loads((ROOT / "notebooks" / f"{exercise.lesson}.ipynb").read_text(encoding="utf-8"))["cells"]
+    sources = ["".join(cell["source"]) for cell in cells]
+    assert exercise.statement in sources[sources.index(exercise.cell) - 1]
+    assert not any(secret in source for secret in (*exercise.hints, exercise.answer) for source in sources)
+
+
+@each_exercise
+def test_stub_and_solution_take_the_same_parameters(name):
+    exercise = exercises.get(name)
+    assert re.findall(r"def .*", exercise.stub) == re.findall(r"def .*", exercise.answer)
+
+
+def test_every_lesson_has_two_or_three():
+    for path in (ROOT / "notebooks").glob("*.ipynb"):
+        assert len(exercises.names(path.stem)) in (2, 3)
