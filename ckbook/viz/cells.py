@@ -142,7 +142,7 @@ def draw_panels(figure: Figure, panels: Sequence[Cells]) -> None:
     across = min(len(panels), 2)
     down = -(-len(panels) // across)
     rows, columns = np.max([cells.colours.shape for cells in panels], axis=0)
-    points = min(26, cell_size((rows, columns), 380 / across, 260))
+    points = min(26, cell_size((rows, columns), 400 / across, 360))
     figure.set_size_inches(
         across * (max(columns * points / 72, 1.2) + 1.9), down * (max(rows * points / 72, 0.7) + 0.7)
     )

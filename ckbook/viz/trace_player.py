@@ -86,6 +86,8 @@ class TracePlayer(View):
         """Rows and columns, with some more rows if masked-off lanes point past the end."""
         rows, columns = sheet_shape(self._trace.shapes[name])
         reach = max((a.masked.max(initial=0) for a in self._trace.accesses if a.tensor == name), default=0)
+        if len(self._trace.shapes[name]) < 2:  # a vector just gets longer
+            return sheet_shape((int(np.clip(reach + 1, rows * columns, 2 * rows * columns + _ROWS_PAST_THE_END)),))
         return int(np.clip(reach // columns + 1, rows, rows + _ROWS_PAST_THE_END)), columns
 
     def _cells(self, name: str) -> Cells:
@@ -110,7 +112,7 @@ class TracePlayer(View):
         inside = (np.arange(len(states)) < math.prod(shape)).reshape(sheet)
         index = [Digit("cell")] if len(shape) < 2 else [Digit("row"), ", ", Digit("column")]
         return Cells(
-            states.reshape(sheet), colours, f"{name} {list(shape)}",
+            states.reshape(sheet), colours, f"{name} {list(shape)}" + ("" if inside.all() else " and what follows it"),
             numbers={"state": states.reshape(sheet), "inside": inside},
             regions="inside", lit=states.reshape(sheet) >= _CODE["masked"], label=[Word("state", labels)],
             hover=[f"{name}[", *index, "]", Word("inside", (", past the end", "")), ": ", Word("state", meanings)],

@@ -78,4 +78,4 @@ def test_a_wrong_kernel_gets_a_report_and_its_trace_can_be_played(lab):
     expect(right).to_have_text("Passed.")
     view.locator(".noUi-handle").press("End")
     expect(view).to_contain_text("Program 2. Elements read: 2 of src_ptr (2 more masked off)")
-    expect(hover(view, 1, 1, grid=1)).to_have_text("dst_ptr[11], past the end: masked off")
+    expect(hover(view, 0, 11, grid=1)).to_have_text("dst_ptr[11], past the end: masked off")
