@@ -144,6 +144,21 @@ def test_what_it_cannot_know_is_asked_for_and_never_guessed(before, expression, 
     assert length(expression, before, **{name: 12}) == 12
 
 
+def test_a_short_name_never_answers_for_two():
+    with pytest.raises(UnboundNamesError) as caught:
+        length("Shape::kM / Warp::kM", kM=128)
+    assert caught.value.names == ("Shape::kM", "Warp::kM")
+    assert length("Shape::kM / Warp::kM", **{"kM": 128, "Warp::kM": 32}) == 4
+
+
+def test_a_static_assert_that_fails_is_an_error():
+    before = "static_assert(T::x > 0); const int m = kM / 64;"
+    before += 'static_assert(m * 64 == kM, "cover"); { static_assert(1 < 0); }'
+    assert length("m", before, kM=128) == 2
+    with pytest.raises(CppError, match=r"static_assert fails: m \* 64 == kM"):
+        length("m", before, kM=96)
+
+
 def test_constants_win_over_the_text():
     assert length("k * A", "constexpr int k = 2;\n#define A 3", k=5, A=7) == 35
     assert length("ck_tile::get_warp_size()", get_warp_size=32) == 32

@@ -14,6 +14,8 @@ class Scope:
     definitions: dict[str, list["Definition"]] = field(default_factory=dict)
     children: dict[str, "Scope"] = field(default_factory=dict)
     """Named structs and namespaces."""
+    assertions: list[int] = field(default_factory=list)
+    """Where the condition of each static_assert starts."""
 
     def outwards(self) -> list["Scope"]:
         return [self, *(self.parent.outwards() if self.parent else [])]
@@ -38,6 +40,8 @@ def find_declarations(tokens: list[Token]) -> list[Definition]:
         before, after = tokens[i - 1], tokens[i + 1]
         if token.text in ENCODING_NAMES and after.text == "<":
             encodings.append(Definition(token, i, scope))
+        if token.text == "static_assert" and after.text == "(" and before.text in (";", "{", "}", ""):
+            scope.assertions.append(i + 2)
         if token.text == "{":
             if len(scope.outwards()) > MAX_NESTING:
                 raise token.error(f"the nesting of braces is deeper than the limit of {MAX_NESTING}")

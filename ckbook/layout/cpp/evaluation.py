@@ -32,6 +32,7 @@ class Evaluator:
     def __init__(self, tokens: list[Token], constants: Mapping[str, int]) -> None:
         self.tokens, self.constants = tokens, constants
         self.unbound: dict[str, Token] = {}
+        self._meanings: dict[str, dict[str, Token]] = {}
         self._values: dict[Definition, Value] = {}
         self._open: set[Definition] = set()
         self._depth = self._steps = 0
@@ -61,18 +62,27 @@ class Evaluator:
     def _path(self, node: Path, scope: Scope) -> Value:
         last, spelling = node.parts[-1], self._spelling(node)
         if spelling in self.constants:
-            return self.constants[spelling]
+            return self._constant(spelling, spelling, node)
         if last.template is None and last.call is None and (definitions := self._lookup(node, scope)):
             return self._defined(definitions)
         if last.name in ("value", "at") and len(node.parts) > 1 and (owner := self._owner(node, scope)) is not None:
             return self._member(owner, node, scope)
         for key in (spelling.removesuffix("()"), last.name, f"{last.name}()"):
             if key in self.constants and not last.call:
-                return self.constants[key]
+                return self._constant(key, spelling, node)
         found, result = self._built_in(node, scope)
         if not found:
             self.unbound.setdefault(spelling, node.token)
         return result
+
+    def _constant(self, key: str, spelling: str, node: Path) -> int | None:
+        """A short name may answer for ``A::kM``, but not for ``B::kM`` as well. Then both are asked for in full."""
+        meanings = self._meanings.setdefault(key, {})
+        meanings.setdefault(spelling.removeprefix("ck_tile::"), node.token)
+        if len(meanings) == 1:
+            return self.constants[key]
+        self.unbound |= {name: token for name, token in meanings.items() if name != key}
+        return None
 
     def _spelling(self, node: Path) -> str:
         return "".join(token.text for token in self.tokens[node.span] if token.text not in ("typename", "template"))

@@ -10,7 +10,7 @@ from ..validation import FIELD_DEPTHS, MAX_ENTRIES
 from .declarations import Definition, find_declarations
 from .evaluation import Evaluator, List, Value
 from .preprocessor import preprocess
-from .syntax import Parser
+from .syntax import Operation, Parser
 from .tokens import ENCODING_NAMES, Token, tokenize
 
 _SHAPES = ("a number", "a sequence<...> of numbers", "a tuple<...> of sequences")
@@ -34,6 +34,7 @@ def read_fields(
     values = [evaluator.value(argument, encoding.scope) for argument in arguments]
     if evaluator.unbound:
         raise _unbound_error(evaluator.unbound)
+    _check_assertions(evaluator, encoding)
     places = {name: argument.token for name, argument in zip(FIELD_DEPTHS, arguments, strict=True)}
     fields = {
         name: _plain(value, depth, name, places[name])
@@ -57,6 +58,10 @@ def _checked(constants: Any) -> dict[str, int]:
         return {}
     if not isinstance(constants, Mapping) or not all(isinstance(name, str) for name in constants):
         raise TypeError("constants must be a dict from names to whole numbers, such as {'kM': 32}")
+    if name := next((name for name, value in constants.items() if isinstance(value, str)), None):
+        raise TypeError(
+            f"the value of {name} must be a whole number. For a type, give its size: {{'sizeof({name})': 2}}"
+        )
     return {
         re.sub(r"\s", "", name): in_range(int(value) if isinstance(value, bool) else value, name, -(2**63), 2**63 - 1)
         for name, value in constants.items()
@@ -79,6 +84,22 @@ def _select(encodings: list[Definition], which: int | None, text: str) -> Defini
         lines = ", ".join(f"which={i} at line {found.name.line}" for i, found in enumerate(encodings[:20]))
         raise encodings[1].name.error(f"the text holds {len(encodings)} encodings. Keep one, or choose: {lines}")
     return encodings[0]
+
+
+def _check_assertions(evaluator: Evaluator, encoding: Definition) -> None:
+    """Refuse constants that a static_assert around the encoding would refuse. Those that cannot be decided pass."""
+    tokens = evaluator.tokens
+    for scope in encoding.scope.outwards():
+        for start in scope.assertions[:MAX_ENTRIES]:
+            parser = Parser(tokens, start)
+            try:
+                condition = parser.expression()
+                holds = evaluator.value(condition, scope)
+            except CppError:
+                return
+            if holds == 0 and isinstance(condition, Operation) and parser.token.text in (",", ")"):
+                text = " ".join(token.text for token in tokens[start : parser.position])[:200]
+                raise tokens[start].error(f"with these values the source's own static_assert fails: {text}")
 
 
 def _unbound_error(unbound: dict[str, Token]) -> UnboundNamesError:
