@@ -4,15 +4,12 @@ Triton's interpreter is meant to be switched on for a whole process. Here its pa
 removed again, and kernels run in a copy of their module's namespace, so that nothing of the caller's changes.
 """
 
-import ast
 import contextlib
 import functools
 import inspect
 import itertools
 import math
-import textwrap
 import types
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -25,18 +22,12 @@ from .arguments import Grid, resolve_grid, unwrap_kernel
 from .limits import check_cpu_time
 from .lock import TRITON_LOCK
 from .numerics import patch_numerics
+from .rewriting import integer, python_function, typed_range
 
 _SECONDS_PER_PROGRAM = 5e-4  # one that only loads and stores a block
 
 # Triton patches the language modules that it finds among a function's globals.
 _SEES_LANGUAGE = types.FunctionType((lambda: None).__code__, {"tl": tl, "core": tl.core})
-# The names that Triton's rewrite of a kernel's source refers to.
-_REWRITE_NAMES = {
-    name: getattr(interpreter, name)
-    for name in ("interpreter_semantic", "_InterpreterComparison")
-    if hasattr(interpreter, name)
-}
-_rewritten: "weakref.WeakKeyDictionary[Callable[..., Any], types.CodeType]" = weakref.WeakKeyDictionary()
 
 
 class Watcher(Protocol):
@@ -77,7 +68,7 @@ def interpret(
 @contextlib.contextmanager
 def _interpreter_installed(watcher: Watcher | None) -> Iterator[Callable[..., Any]]:
     """Patch Triton, and yield the function that turns a kernel's Python function into one that can be called."""
-    as_python = functools.cache(_as_python)
+    as_python = functools.cache(python_function)
     scope = interpreter._LangPatchScope()
     try:
         # Triton's patches go into our scope, so that an interrupt halfway through them is undone too.
@@ -89,7 +80,7 @@ def _interpreter_installed(watcher: Watcher | None) -> Iterator[Callable[..., An
             if isinstance(member, JITFunction):  # x.sum(), x.max() and the like
                 scope.set_attr(tl.tensor, name, lambda *args, _method=member, **kwargs: _method(*args, **kwargs))
         scope.set_attr(tl.tensor, "__index__", lambda block: int(block.handle.data.item()))
-        scope.set_attr(tl, "range", _range)
+        scope.set_attr(tl, "range", typed_range)
         patch_numerics(scope)
         if watcher:
             watcher.install(scope)
@@ -112,56 +103,15 @@ def _interpret_knob() -> Iterator[None]:
         knobs.update(before)
 
 
-def _as_python(fn: Callable[..., Any]) -> Callable[..., Any]:
-    """The rewritten ``fn``, in a namespace of its own."""
-    cells = zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True)
-    namespace = {"range": _range, **fn.__globals__, **{name: cell.cell_contents for name, cell in cells}}
-    if fn not in _rewritten:
-        _rewritten[fn] = _rewrite(fn)
-    for name in _rewritten[fn].co_names:  # `from triton.language import exp` holds the unpatched function
-        value = namespace.get(name)
-        if isinstance(value, types.FunctionType) and tl.core.is_builtin(value):
-            namespace[name] = getattr(tl, value.__name__, value)
-    result = types.FunctionType(_rewritten[fn], namespace | _REWRITE_NAMES, fn.__name__, fn.__defaults__)
-    result.__kwdefaults__ = fn.__kwdefaults__
-    return result
-
-
-def _rewrite(fn: Callable[..., Any]) -> types.CodeType:
-    """Compile ``fn`` with Triton's source rewrite, keeping its file and line numbers for tracebacks."""
-    lines, first_line = inspect.getsourcelines(fn)
-    module = ast.parse(textwrap.dedent("".join(lines)))
-    assert isinstance(module.body[0], ast.FunctionDef)
-    module.body[0].decorator_list = []
-    module = ast.fix_missing_locations(interpreter.ASTTransformer().visit(module))
-    code = compile(ast.increment_lineno(module, first_line - 1), fn.__code__.co_filename, "exec")
-    return next(item for item in code.co_consts if isinstance(item, types.CodeType) and item.co_name == fn.__name__)
-
-
 def to_triton(value: Any) -> Any:
     """A launch argument as the compiled kernel would see it."""
     if isinstance(value, bool):
         return interpreter.interpreter_semantic.to_tensor(value)
     if isinstance(value, int):
-        return _integer(value, wide=not -(2**31) <= value < 2**31)
+        return integer(value, wide=not -(2**31) <= value < 2**31)
     if isinstance(value, float):
         return tl.tensor(interpreter.interpreter_builder.get_fp32(value), tl.float32)
     if isinstance(value, tuple):
         items = [to_triton(item) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
     return interpreter._implicit_cvt(value)
-
-
-def _integer(value: int, wide: bool) -> tl.tensor:
-    dtype = tl.uint64 if value >= 2**63 else tl.int64 if wide else tl.int32
-    return tl.tensor(getattr(interpreter.interpreter_builder, f"get_{dtype.name}")(value), dtype)
-
-
-def _range(arg1: Any, arg2: Any = None, step: Any = None, *_hints: Any, **_named_hints: Any) -> Iterator[tl.tensor]:
-    """`range` and `tl.range`. As in compiled code, the loop variable is a Triton integer, not a Python one."""
-    bounds = (0, arg1) if arg2 is None else (arg1, arg2)
-    steps = range(bounds[0], bounds[1], 1 if step is None else step)
-    wide = max(abs(steps.start), abs(steps.stop)) >= 2**31 or any(
-        isinstance(bound, tl.tensor) and bound.dtype.primitive_bitwidth == 64 for bound in (*bounds, step)
-    )
-    return (_integer(value, wide) for value in steps)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 import triton
+import triton.language as tl
 from triton.runtime import interpreter
 from triton.runtime.interpreter import TensorHandle
 from triton.tools.tensor_descriptor import TensorDescriptor
@@ -33,7 +34,7 @@ def trace(kernel: Any, grid: Grid, /, *args: Any, **kwargs: Any) -> Trace:
     """Like `launch` on CPU tensors, but safe, and it returns what each program loaded, stored and updated.
 
     An access outside its own argument raises `OutOfBoundsError` before it happens. A masked load without ``other``
-    gives NaN or junk where the mask is off, since on a GPU that value is undefined.
+    gives infinities, NaN or junk where the mask is off, since on a GPU that value is undefined.
     """
     check_kernel(kernel)
     if device_of((*args, *kwargs.values())).type != "cpu":
@@ -81,8 +82,7 @@ class _Tracer:
             real = self._record(builder.grid_idx, kind, pointer.data.ravel(), active.ravel(), width)
             args[pointer_at] = TensorHandle(real.reshape(pointer.data.shape), pointer.dtype)
             if kind == "load" and args[2] is None and not active.all():
-                junk = np.full((*active.shape, width), 0xFF if element.is_floating() else 0x5A, dtype=np.uint8)
-                args[2] = TensorHandle(junk.view(interpreter._get_np_dtype(element))[..., 0], element)
+                args[2] = _junk(builder, active, element)
             return method(builder, *args, **named)
 
         return checked
@@ -134,6 +134,17 @@ class _Tracer:
             elements = region.elements((moved.astype(np.int64) - region.base) // region.tensor.element_size())
             addresses = np.where(outside & (elements >= 0) & (elements < region.tensor.numel()), moved, addresses)
         return addresses
+
+
+def _junk(builder: Any, active: np.ndarray, element: tl.dtype) -> TensorHandle:
+    """For masked-off places: values that no sum, maximum or minimum hides."""
+    turn = (np.cumsum(~active).reshape(active.shape) - 1) % 3
+    if element.is_floating():
+        return builder.cast_impl(
+            TensorHandle(np.array([np.inf, -np.inf, np.nan], np.float32)[turn], tl.float32), element
+        )
+    dtype = interpreter._get_np_dtype(element)
+    return TensorHandle(np.array([0x5A5A5A5A5A5A5A5A, -0x5A5A5A5A5A5A5A5A, 77]).astype(dtype)[turn], element)
 
 
 def _place() -> tuple[int, str]:

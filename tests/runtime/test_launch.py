@@ -130,6 +130,17 @@ def test_closures_and_names_imported_from_the_language(device):
 
 
 @triton.jit
+def python_logic(x):
+    SMALL: tl.constexpr = 1
+    return tl.where((x > 0 and x < 3) or not x > -2, 1, 0) + (not SMALL or 0)
+
+
+@pytest.mark.filterwarnings("ignore:Logical operators")
+def test_and_or_and_not_work_on_each_element(device):
+    assert run(python_logic, torch.arange(-3, 5, device=device)).tolist() == [1, 1, 0, 0, 1, 1, 0, 0]
+
+
+@triton.jit
 def program_ids(out_ptr):
     x, y, z = tl.program_id(0), tl.program_id(1), tl.program_id(2)
     tl.store(out_ptr + (x * tl.num_programs(1) + y) * tl.num_programs(2) + z, 100 * x + 10 * y + z)
