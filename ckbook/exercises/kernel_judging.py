@@ -1,6 +1,7 @@
 """Judging a kernel: trace it on each case, then compile it."""
 
 import inspect
+import re
 import reprlib
 from typing import Any
 
@@ -13,7 +14,7 @@ from ckbook.runtime.compiling import warm_up
 from ckbook.runtime.lock import TRITON_LOCK
 
 from .isolation import describe
-from .kernel_kind import Launch
+from .kernel_cases import Launch
 from .report import Difference, Report
 
 __all__ = ["TRITON_LOCK", "judge", "run_case", "warm_up"]
@@ -35,7 +36,7 @@ def judge(kernel: Any, launches: list[Launch]) -> Report:
         if not (report := run_case(kernel, launch)):
             return report
     try:
-        with runtime.compile_only(_TARGET):
+        with runtime.compile_only(_TARGET) as compiled:
             runtime.launch(kernel, launches[-1].grid, *_tensors(launches[-1]))
     except Exception as error:
         return Report(
@@ -44,6 +45,9 @@ def judge(kernel: Any, launches: list[Launch]) -> Report:
             cause="The interpreter runs any Python. A compiled kernel cannot use `break` or plain globals, branch on a "
             "whole block, or change a variable's type or shape in a loop.",
         )  # fmt: skip
+    if re.search(r"inputPrecision = tf32\b", compiled[0].stages["ttir"]):
+        message = "It is right in the interpreter, but an NVIDIA GPU would cut the factors of tl.dot to tf32."
+        return Report("wrong_values", message, cause='tl.dot needs input_precision="ieee" for true fp32 products.')
     return Report("passed")
 
 
@@ -73,7 +77,8 @@ def run_case(kernel: Any, launch: Launch) -> Report:
             "timeout", "Stopped: it goes on loading or storing.", launch.description, "A loop that never ends."
         )
     except Exception as error:
-        return Report("error", describe(error), launch.description)
+        cause = "A pointer is used as a value. Is a tl.load missing?" if "cannot cast" in str(error) else ""
+        return Report("error", describe(error), launch.description, cause)
 
     if stray := next((a for a in trace.accesses if a.kind != "load" and a.tensor != output and len(a.elements)), None):
         message = f"It writes to {stray.tensor}, which is an input.\n  line {stray.line}: {stray.source}"
@@ -86,10 +91,15 @@ def run_case(kernel: Any, launch: Launch) -> Report:
         return failure("unwritten", trace.problems(output)[0], "The offsets or the mask leave some elements out.")
     if len(wrong := np.flatnonzero(tensor.numpy() != launch.expected)):
         found, right = tensor.numpy().ravel()[wrong[0]], launch.expected.ravel()[wrong[0]]
-        cause = "A masked load without `other=` leaves those lanes undefined." if np.isnan(found) else ""
+        cause = "A masked load without `other=` leaves those values undefined." if not np.isfinite(found) else ""
         return failure(
             "wrong_values", f"{trace.element(output, wrong[0])} is {found:g}, and should be {right:g}.", cause
         )
+    if launch.shared:
+        for program in dict.fromkeys(access.program for access in trace.accesses):
+            if trace.touched(names[launch.shared], "load", program).all():
+                message = f"The result is right, but program {trace.name(program)} reads all of {names[launch.shared]}."
+                return Report("not_shared", message, launch.description, "The work is not shared among the programs.")
     return Report("passed")
 
 

@@ -1,40 +1,14 @@
-"""Exercises whose answer is a Triton kernel. Their cases are written in NumPy, so defining one loads nothing."""
+"""Exercises whose answer is a Triton kernel."""
 
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
-
-import numpy as np
+from typing import Any, ClassVar
 
 from .exercise import Exercise
 from .isolation import isolated
+from .kernel_cases import Launch
 from .report import Report
-
-
-class Launch(NamedTuple):
-    """One case of a kernel."""
-
-    description: str
-    grid: tuple[int, ...]
-    arguments: dict[str, Any]
-    """In the kernel's order. Arrays become fp32 tensors with the same strides; the output starts as given."""
-    output: str
-    expected: np.ndarray
-
-
-def distinct(*shape: int, seed: int = 0) -> np.ndarray:
-    """Whole numbers from 1 up in a shuffled order, so that no wrong index finds the right value."""
-    return np.random.default_rng(seed).permutation(np.prod(shape)).reshape(shape).astype(np.float32) + 1
-
-
-def blank(*shape: int) -> np.ndarray:
-    return np.full(shape, np.nan, dtype=np.float32)
-
-
-def padded(array: np.ndarray, extra: int) -> np.ndarray:
-    """The same matrix as a view whose rows lie ``extra`` elements further apart."""
-    return np.pad(array, ((0, 0), (0, extra)))[:, : array.shape[1]]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -23,7 +23,7 @@ class Report:
 
     reason: str
     """"passed", "not_attempted", "wrong_kind", "error", "timeout", "wrong_values", or for a kernel also
-    "out_of_bounds", "writes_input", "race", "unwritten" or "does_not_compile"."""
+    "out_of_bounds", "writes_input", "race", "unwritten", "not_shared" or "does_not_compile"."""
     message: str = ""
     case: str = ""
     """The smallest case that fails."""

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from ..exercise import Mistake
-from ..kernel_kind import KernelExercise, Launch, blank, distinct
+from ..kernel_cases import Launch, blank, distinct
+from ..kernel_kind import KernelExercise
 from ..plain_kinds import NumberExercise
 
 _BLOCK = 16
@@ -26,7 +27,8 @@ def _split(m: int, n: int, k: int, parts: int) -> Launch:
     (a, b), bias = _operands(m, n, k), distinct(n, seed=2)
     tensors = {"a_ptr": a, "b_ptr": b, "bias_ptr": bias, "c_ptr": np.zeros((m, n), np.float32)}
     arguments = tensors | {"M": m, "N": n, "K": k, "BLOCK": _BLOCK}
-    return Launch(f"M = {m}, N = {n}, K = {k}, {parts} program(s)", (parts,), arguments, "c_ptr", a @ b.T + bias)
+    description = f"M = {m}, N = {n}, K = {k}, {parts} program(s)"
+    return Launch(description, (parts,), arguments, "c_ptr", a @ b.T + bias, "a_ptr" if k >= 2 * _BLOCK else None)
 
 
 LESSON = "08_gemm"
@@ -66,8 +68,8 @@ EXERCISES = [
         name="textbook_gemm",
         title="the textbook's layout",
         statement="""
-            Compute `C = A @ B` where **B is K × N**, unlike CK's. All three are contiguous fp32 matrices of any size.
-            Program (i, j) computes tile (i, j) of C. Use `BLOCK` for all three sides of a tile.
+            Compute `C = A @ B` in true fp32, where **B is K × N**, unlike CK's. All three are contiguous fp32
+            matrices of any size. Program (i, j) computes tile (i, j) of C. Use `BLOCK` for all three sides of a tile.
         """,
         stub="""
             @triton.jit
@@ -105,11 +107,18 @@ EXERCISES = [
                 ", other=0.0",
                 "",
                 "wrong_values",
-                "Without other=0.0, the lanes past the end of K are undefined, and they go into the sum.",
+                "Without other=0.0, the values past the end of K are undefined, and they go into the sum.",
             ),
             Mistake("(m < M) & (k < K)", "m < M", "out_of_bounds", "The last step along K needs a mask too."),
             Mistake(
                 "acc += ", "acc = ", "wrong_values", "Each step replaces the accumulator, so only the last one counts."
+            ),
+            Mistake("tl.dot(a, b,", "tl.dot(a, b.T,", "wrong_values", "This B is K × N already. Its tile needs no .T."),
+            Mistake(
+                ', input_precision="ieee"',
+                "",
+                "wrong_values",
+                'tl.dot needs input_precision="ieee" for true fp32 products.',
             ),
         ],
         cases=[partial(_textbook, *case) for case in ((2, 3, 4), (3, 2, 20), (16, 16, 16), (20, 35, 40))],
@@ -118,10 +127,10 @@ EXERCISES = [
         name="split_k_gemm",
         title="many programs, one tile",
         statement="""
-            Compute `C = A @ B.T + bias`, where C is so small that one `BLOCK` × `BLOCK` tile covers it, and K is
-            long. A is M × K and B is N × K, both contiguous, and C starts as zeros. Share the steps along K among the
-            `tl.num_programs(0)` programs, of which there may be any number.
-            `tl.atomic_add(pointers, values, mask=...)` adds to memory safely.
+            Compute `C = A @ B.T + bias` in true fp32, where C is so small that one `BLOCK` × `BLOCK` tile covers it,
+            and K is long. A is M × K and B is N × K, `bias` has N elements, and C is M × N and starts as zeros; all
+            are contiguous. Share the steps along K among the `tl.num_programs(0)` programs, of which there may be any
+            number. `tl.atomic_add(pointers, values, mask=...)` adds to memory safely.
         """,
         stub="""
             @triton.jit
@@ -168,6 +177,14 @@ EXERCISES = [
                 "K, BLOCK)",
                 "wrong_values",
                 "The programs' steps overlap, so parts of K are counted twice.",
+            ),
+            Mistake("part * BLOCK, K, parts * BLOCK", "0, K, BLOCK", "wrong_values", "Every program walks all of K."),
+            Mistake("(part == 0)", "(part < 0)", "wrong_values", "The bias is never added."),
+            Mistake(
+                "part * BLOCK, K, parts * BLOCK",
+                "0, K * (part == 0), BLOCK",
+                "not_shared",
+                "The work is not shared among the programs.",
             ),
         ],
         cases=[partial(_split, *case) for case in ((2, 3, 5, 1), (2, 3, 32, 2), (3, 2, 20, 4), (16, 11, 100, 3))],

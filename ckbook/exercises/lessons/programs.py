@@ -3,7 +3,8 @@
 from functools import partial
 
 from ..exercise import Mistake
-from ..kernel_kind import KernelExercise, Launch, blank, distinct, padded
+from ..kernel_cases import Launch, blank, distinct, padded
+from ..kernel_kind import KernelExercise
 
 
 def _copy(n: int, block: int) -> Launch:
@@ -127,7 +128,7 @@ EXERCISES = [
                 "(r < rows) & (c < cols)",
                 "r < rows",
                 "out_of_bounds",
-                "The mask must guard the columns as well as the rows.",
+                "The mask must guard both rows and columns, with each comparison in its own parentheses.",
             ),
         ],
         cases=[
@@ -142,7 +143,7 @@ EXERCISES = [
             `src` is a contiguous matrix with `cols` columns, and there is one program for each row. Write the row's
             largest element to `dst[row]`. A row may be much longer than `BLOCK`, so loop with
             `for start in range(0, cols, BLOCK)`. You will want `tl.full((BLOCK,), value, tl.float32)`,
-            `tl.maximum(a, b)` and `tl.max(block)`. Think about what a masked-off lane should hold.
+            `tl.maximum(a, b)` and `tl.max(block)`. Think about what a masked-off place should hold.
         """,
         stub="""
             @triton.jit
@@ -151,7 +152,7 @@ EXERCISES = [
         """,
         hints=[
             "Keep a block of the largest values so far, update it in the loop, and reduce it once at the end.",
-            "A masked-off lane takes part in the maximum. Give it a value with other=.",
+            "A masked-off place takes part in the maximum. Give it a value with other=.",
             'Zero is not neutral: a row may be all negative. Use float("-inf"), also to start with.',
         ],
         answer="""
@@ -186,6 +187,13 @@ EXERCISES = [
             ),
             Mistake(
                 "range(0, cols, BLOCK)", "range(0, 1)", "wrong_values", "Only the first BLOCK columns are looked at."
+            ),
+            Mistake("row * cols + offs", "offs", "wrong_values", "Every program reads row 0. Add row * cols."),
+            Mistake(
+                ', other=float("-inf")',
+                "",
+                "wrong_values",
+                "Without other=, the masked-off values are undefined, and one of them won.",
             ),
         ],
         cases=[partial(_row_max, *case) for case in ((1, 4, 4), (2, 3, 4), (4, 3, 4), (6, 10, 4), (5, 70, 16))],

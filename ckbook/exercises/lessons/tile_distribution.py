@@ -44,6 +44,12 @@ EXERCISES = [
                 "wrong_values",
                 "In the register, the outer digit counts fours. The middle digit has gone to the lane.",
             ),
+            Mistake(
+                "middle * 32 + column, outer * 4 + inner",
+                "outer * 4 + inner, middle * 32 + column",
+                "wrong_values",
+                "The pair is the wrong way round. The lane comes first.",
+            ),
         ],
         cases=[
             Calls("the first 12 rows and 4 columns", (12, 4), lambda r, c: (r, c)),
