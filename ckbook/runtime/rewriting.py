@@ -26,10 +26,7 @@ def python_function(fn: Callable[..., Any]) -> Callable[..., Any]:
     namespace = {"range": typed_range, **fn.__globals__, **{name: cell.cell_contents for name, cell in cells}}
     if fn not in _rewritten:
         _rewritten[fn] = _rewrite(fn)
-    for name in (
-        *_rewritten[fn].co_names,
-        *fn.__code__.co_names,
-    ):  # `from triton.language import exp` holds the unpatched function
+    for name in fn.__code__.co_names:  # `from triton.language import exp` holds the unpatched function
         value = namespace.get(name)
         if isinstance(value, types.FunctionType) and tl.core.is_builtin(value):
             namespace[name] = getattr(tl, value.__name__, value)
