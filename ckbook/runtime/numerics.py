@@ -63,10 +63,11 @@ def _narrow(data: np.ndarray, to: tl.dtype) -> TensorHandle:
 def _in_fp32(operation: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(operation)
     def patched(builder: Any, first: Any, *rest: Any) -> Any:
-        if not _is_narrow(first):
-            return operation(builder, first, *rest)
-        result = operation(builder, _widen(first), *map(_widen, rest))
-        return result if result.data.dtype == np.bool_ else _narrow(result.data, first.dtype.scalar)
+        narrow = _is_narrow(first)
+        result = operation(builder, _widen(first), *map(_widen, rest)) if narrow else operation(builder, first, *rest)
+        if result.data.dtype == np.bool_:  # Triton gives a comparison its operands' type, which then spoils a mask
+            return TensorHandle(result.data, tl.int1)
+        return _narrow(result.data, first.dtype.scalar) if narrow else result
 
     return patched
 

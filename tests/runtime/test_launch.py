@@ -141,6 +141,18 @@ def test_and_or_and_not_work_on_each_element(device):
 
 
 @triton.jit
+def first_program_only(out_ptr):
+    offs = tl.arange(0, 4)
+    tl.store(out_ptr + offs, 7 + tl.program_id(0), mask=(offs < 3) & (tl.program_id(0) == 0))
+
+
+def test_a_scalar_condition_in_a_mask(device):
+    out = torch.zeros(4, dtype=torch.int32, device=device)
+    runtime.launch(first_program_only, 2, out)
+    assert out.tolist() == [7, 7, 7, 0]
+
+
+@triton.jit
 def program_ids(out_ptr):
     x, y, z = tl.program_id(0), tl.program_id(1), tl.program_id(2)
     tl.store(out_ptr + (x * tl.num_programs(1) + y) * tl.num_programs(2) + z, 100 * x + 10 * y + z)
