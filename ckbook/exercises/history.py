@@ -28,10 +28,8 @@ def note(exercise: str, report: Report) -> str:
         with place().open("a", encoding="utf-8") as file:
             file.write(f"\n{line}")  # the break comes first, in case the last line was cut short
     except (OSError, RuntimeError) as error:
-        return (
-            f"This pass could not be saved ({error}). Set {PLACE_VARIABLE} to a file that can be written."
-            * report.passed
-        )
+        if report.passed:
+            return f"This pass could not be saved ({error}). Set {PLACE_VARIABLE} to a file that can be written."
     return ""
 
 

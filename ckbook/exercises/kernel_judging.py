@@ -59,7 +59,7 @@ def run_case(kernel: Any, launch: Launch) -> Report:
     def failure(reason: str, message: str, cause: str, *symptom: Any, also_wrong: Any = False) -> Report:
         found = tensor.numpy()
         wrong = (found != launch.expected) | also_wrong
-        unset = np.isnan(found) & (True if reason == "out_of_bounds" else trace.unwritten(output))
+        unset = np.isnan(found) & trace.unwritten(output)
         yours = ["–" if blank else f"{value:g}" for value, blank in zip(found.ravel(), unset.ravel(), strict=True)]
         right = [f"{value:g}" for value in launch.expected.ravel()]
         difference = Difference(output, found.shape, wrong.ravel().tolist(), yours, right)
@@ -69,6 +69,7 @@ def run_case(kernel: Any, launch: Launch) -> Report:
     try:
         trace = runtime.trace(kernel, launch.grid, *values)
     except runtime.OutOfBoundsError as error:
+        trace = error.trace
         ours = next((name for name, theirs in names.items() if theirs == error.tensor), None)
         cause = "A mask is missing or too wide, or an offset is wrong."
         return failure("out_of_bounds", f"Stopped: {error}", cause, ours, error.kind, error.offset)
@@ -87,9 +88,10 @@ def run_case(kernel: Any, launch: Launch) -> Report:
         in_race = np.isin(np.arange(tensor.numel()), races[0].elements).reshape(tensor.shape)
         cause = "Programs run in any order, so each element must belong to one of them."
         return failure("race", trace.problems(output)[0], cause, races[0].elements.tolist(), also_wrong=in_race)
-    if (trace.unwritten(output) & (tensor.numpy() != launch.expected)).any():
+    differs = tensor.numpy() != launch.expected
+    if (trace.unwritten(output) & differs).any():
         return failure("unwritten", trace.problems(output)[0], "The offsets or the mask leave some elements out.")
-    if len(wrong := np.flatnonzero(tensor.numpy() != launch.expected)):
+    if len(wrong := np.flatnonzero(differs)):
         found, right = tensor.numpy().ravel()[wrong[0]], launch.expected.ravel()[wrong[0]]
         cause = "A masked load without `other=` leaves those values undefined." if not np.isfinite(found) else ""
         return failure(

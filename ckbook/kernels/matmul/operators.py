@@ -59,7 +59,7 @@ def _save_for_backward(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> Non
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    """With Z = A B^T + bias: dA = dZ B, dB = dZ^T A, and dbias = 1^T dZ. Each is a product, and no operand moves."""
+    """With Z = A B^T + bias: dA = dZ B, dB = dZ^T A, and dbias = 1^T dZ. Each is a product of transposed views."""
     if not (ctx.epilogue is None or isinstance(ctx.epilogue, str)):
         raise ValueError("gemm has no gradient for your own epilogue; use a named one, or apply yours after the gemm")
     a, b, bias, relu_output = ctx.saved_tensors

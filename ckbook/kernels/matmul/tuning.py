@@ -119,7 +119,7 @@ def strip_width(problem: Problem, config: GemmConfig, processor: Processor) -> i
 
 
 def interpreter_seconds(problem: Problem, config: GemmConfig) -> float:
-    """Modelled on a slow laptop core: a fixed cost for each step along K and each store, plus one per element."""
+    """Modelled for one CPU core: a fixed cost for each step along K and each store, plus one per element."""
     steps = cdiv(cdiv(problem.k, config.block_k), config.split_k)
     step = 3e-3 + 9e-8 * (config.block_m + config.block_n) * config.block_k
     return jobs(problem, config) * (steps * step + 6e-3 + 3e-8 * config.block_m * config.block_n)
