@@ -139,7 +139,7 @@ class Encoding:
 
     def x_index(self, p: IndexLike, y: IndexLike) -> Index:
         """The element of the tile that thread ``p`` holds at ``y``."""
-        index = {"P": _index(p, self.p_lengths, "p"), "Y": _index(y, self.y_lengths, "y")}
+        index = {"P": checked_index(p, self.p_lengths, "p"), "Y": checked_index(y, self.y_lengths, "y")}
         x = [0] * len(self.x_lengths)
         for f in self.factors:
             if f.major:
@@ -148,17 +148,17 @@ class Encoding:
 
     def r_index(self, p: IndexLike) -> Index:
         """Which copy thread ``p`` holds."""
-        p = _index(p, self.p_lengths, "p")
+        p = checked_index(p, self.p_lengths, "p")
         digits = {f.minor: p[f.dim] // f.stride % f.length for f in self.factors if f.major == 0}
         return tuple(digits.get(minor, 0) for minor in range(len(self.rs_lengths)))
 
     def h_index(self, x: IndexLike) -> tuple[Index, ...]:
         """Each index of ``x``, split into its H factors."""
-        return tuple(map(unflatten, _index(x, self.x_lengths, "x"), self.hs_lengthss))
+        return tuple(map(unflatten, checked_index(x, self.x_lengths, "x"), self.hs_lengthss))
 
     def buffer_offset(self, y: IndexLike) -> int:
         """The place of ``y`` in a thread's buffer: its "register"."""
-        return flatten(_index(y, self.y_lengths, "y"), self.y_lengths)
+        return flatten(checked_index(y, self.y_lengths, "y"), self.y_lengths)
 
     def owners(self, x: IndexLike) -> list[tuple[Index, Index]]:
         """Every (p, y) that holds element ``x``, in the order of the threads."""
@@ -196,6 +196,13 @@ class Encoding:
         return threads, _digit_sums(weights(hs, "Y")).reshape(self.x_lengths)
 
 
+def require_encoding(value: Any, name: str) -> Encoding:
+    if not isinstance(value, Encoding):
+        hint = "; read C++ text with Encoding.from_cpp" if isinstance(value, str) else ""
+        raise TypeError(f"{name} must be an Encoding, not {type(value).__name__}{hint}")
+    return value
+
+
 def _digit_sums(digits: list[tuple[int, int]]) -> np.ndarray:
     """For (length, weight) digits, the sum of digit x weight for every number in counting order."""
     sums = np.zeros(1, dtype=np.int64)
@@ -205,7 +212,7 @@ def _digit_sums(digits: list[tuple[int, int]]) -> np.ndarray:
     return sums
 
 
-def _index(value: Any, lengths: Index, name: str) -> Index:
+def checked_index(value: Any, lengths: Index, name: str) -> Index:
     """A checked index. Where there is one dimension, a bare number will do."""
     bare = len(lengths) == 1 and np.isscalar(value)
     index = tuple(

@@ -1,0 +1,51 @@
+"""A tile as the threads hold it: one buffer each, and no array of the whole."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .encoding import Encoding, IndexLike, checked_index, require_encoding
+from .integers import flatten
+
+
+@dataclass(frozen=True, eq=False)
+class DistributedTile:
+    """CK's ``static_distributed_tensor``, for all threads at once. ``buffers[thread, register]`` may be written."""
+
+    encoding: Encoding
+    buffers: np.ndarray
+
+    def __post_init__(self) -> None:
+        shape = (require_encoding(self.encoding, "encoding").thread_count, self.encoding.buffer_size)
+        object.__setattr__(self, "buffers", np.array(np.asarray(self.buffers), order="C"))
+        if self.buffers.shape != shape:
+            raise ValueError(f"buffers must be [threads, registers] = {shape}, not {self.buffers.shape}")
+
+    @classmethod
+    def from_array(cls, enc: Encoding, array: ArrayLike) -> "DistributedTile":
+        """Give each thread a copy of its elements of ``array``."""
+        array = np.asarray(array)
+        if array.shape != require_encoding(enc, "enc").x_lengths:
+            raise ValueError(f"the array has shape {array.shape}, but the encoding's tile is {enc.x_lengths}")
+        strides = [math.prod(array.shape[dim + 1 :]) for dim in range(array.ndim)]
+        return cls(enc, array.reshape(-1)[enc.table() @ np.array(strides, dtype=np.int64)])
+
+    def to_array(self) -> np.ndarray:
+        """Gather the tile. Raises `ValueError` if two copies of an element differ, since neither is the tile's."""
+        threads, registers = self.encoding.owner_table()
+        copies = self.buffers[threads, registers[..., None]]
+        first = copies[..., :1]
+        if self.encoding.copies > 1 and (differs := (copies != first) & ((copies == copies) | (first == first))).any():
+            *x, copy = np.argwhere(differs)[0].tolist()
+            holders, values = threads[tuple(x)], copies[tuple(x)]
+            raise ValueError(
+                f"the copies of element {tuple(x)} differ: thread {holders[0]} has {values[0]} and thread "
+                f"{holders[copy]} has {values[copy]}. Threads that share an element must agree on it"
+            )
+        return first[..., 0].copy()
+
+    def thread_buffer(self, p: IndexLike) -> np.ndarray:
+        """The buffer of thread ``p``, in register order. It is a view: writing to it changes the tile."""
+        return self.buffers[flatten(checked_index(p, self.encoding.p_lengths, "p"), self.encoding.p_lengths)]
