@@ -9,7 +9,7 @@ Unlike CK, an `Encoding` refuses a factor that is owned twice or never, and a le
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -162,22 +162,39 @@ class Encoding:
 
     def owners(self, x: IndexLike) -> list[tuple[Index, Index]]:
         """Every (p, y) that holds element ``x``, in the order of the threads."""
+        return list(self._each_owner(x, every_copy=True))
+
+    def first_owner(self, x: IndexLike) -> tuple[Index, Index]:
+        """The first of `owners`, however many there are."""
+        return next(self._each_owner(x, every_copy=False))
+
+    def role(self, factor: Factor) -> str:
+        """Who owns a factor: "lane" or "wave" where there are at most two P dimensions, as in CK, or else as "Y1"."""
+        dims = len(self.p_lengths)
+        if factor.space == "P" and dims <= 2:
+            return "lane" if factor.dim == dims - 1 else "wave"
+        return f"{factor.space}{factor.dim}"
+
+    def thread_name(self, p: IndexLike) -> str:
+        """Such as "wave 1, lane 5"."""
+        p = checked_index(p, self.p_lengths, "p")
+        return {1: "lane {}", 2: "wave {}, lane {}"}.get(len(p), f"thread {p}").format(*p)
+
+    def _each_owner(self, x: IndexLike, every_copy: bool) -> Iterator[tuple[Index, Index]]:
         h = self.h_index(x)
-        choices = [[h[f.major - 1][f.minor]] if f.major else range(f.length) for f in self.factors]
-        found = []
+        choices = [[h[f.major - 1][f.minor]] if f.major else range(f.length if every_copy else 1) for f in self.factors]
         for digits in itertools.product(*choices):
             index = {"P": [0] * len(self.p_lengths), "Y": [0] * len(self.y_lengths)}
             for f, digit in zip(self.factors, digits, strict=True):
                 index[f.space][f.dim] += digit * f.stride
-            found.append((tuple(index["P"]), tuple(index["Y"])))
-        return found
+            yield tuple(index["P"]), tuple(index["Y"])
 
     def table(self) -> np.ndarray:
         """The whole map: ``table[thread, register]`` is the X index. A thread is the flat index of p."""
         table = np.empty((self.thread_count, self.buffer_size, len(self.x_lengths)), dtype=np.int64)
         for dim in range(len(self.x_lengths)):
             thread, register = (
-                _digit_sums([(f.length, f.x_stride * (f.major == dim + 1)) for f in self.factors if f.space == space])
+                digit_sums([(f.length, f.x_stride * (f.major == dim + 1)) for f in self.factors if f.space == space])
                 for space in "PY"
             )
             np.add(thread[:, None], register, out=table[:, :, dim])
@@ -192,8 +209,8 @@ class Encoding:
 
         hs = sorted((f for f in self.factors if f.major), key=lambda f: (f.major, f.minor))
         rs = [f for f in self.factors if not f.major]
-        threads = _digit_sums(weights(hs + rs, "P")).reshape(*self.x_lengths, self.copies)
-        return threads, _digit_sums(weights(hs, "Y")).reshape(self.x_lengths)
+        threads = digit_sums(weights(hs + rs, "P")).reshape(*self.x_lengths, self.copies)
+        return threads, digit_sums(weights(hs, "Y")).reshape(self.x_lengths)
 
 
 def require_encoding(value: Any, name: str) -> Encoding:
@@ -203,7 +220,7 @@ def require_encoding(value: Any, name: str) -> Encoding:
     return value
 
 
-def _digit_sums(digits: list[tuple[int, int]]) -> np.ndarray:
+def digit_sums(digits: list[tuple[int, int]]) -> np.ndarray:
     """For (length, weight) digits, the sum of digit x weight for every number in counting order."""
     sums = np.zeros(1, dtype=np.int64)
     for length, weight in reversed(digits):

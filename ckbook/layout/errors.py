@@ -1,6 +1,10 @@
 """The errors of this package. All are `ValueError`s."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .encoding import Factor
 
 
 class EncodingError(ValueError):
@@ -26,3 +30,16 @@ class UnboundNamesError(CppError):
     """The text uses ``names`` that neither it nor ``constants`` defines."""
 
     names: Sequence[str] = ()
+
+
+class SliceError(ValueError):
+    """A slice cannot be taken without moving data. The message explains why, and the attributes repeat its facts."""
+
+    reason: str = "not_divisible"
+    """"bad_window", "splits_threads" or "not_a_box"; from `reverse_slice_sequence`, "not_divisible"."""
+    factor: "Factor | None" = None
+    """The factor at fault."""
+    threads: tuple[tuple[int, ...], ...] = ()
+    """For "splits_threads", the p of two threads: the first would keep a register that the second would drop."""
+    nearest: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...] = ()
+    """Legal windows close to the refused one, as (begins, ends)."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ckbook.layout import Encoding, Factor
+from ckbook.layout import Encoding
 
 from .cells import Cells, Digit, Template, Word
 from .grid import check_size
@@ -78,19 +78,12 @@ def _hover(enc: Encoding, copy_offsets: np.ndarray) -> Template:
     parts += [*_join(" and ", holders), more, ", register ", Digit("register")]
     for dim, digit in enumerate(index):
         terms: list[Template] = [
-            [Digit("cell", below[dim] * f.x_stride, f.length), f"×{f.x_stride} ({_owner(enc, f)})"]
+            [Digit("cell", below[dim] * f.x_stride, f.length), f"×{f.x_stride} ({enc.role(f)})"]
             for f in sorted(enc.factors, key=lambda f: f.minor)
             if f.major == dim + 1
         ]
         parts += [f"\nX{dim} = ", digit, *([" = "] if terms else []), *_join(" + ", terms)]
     return parts
-
-
-def _owner(enc: Encoding, factor: Factor) -> str:
-    dims = len(enc.p_lengths)
-    if factor.space == "P" and dims <= 2:
-        return "lane" if factor.dim == dims - 1 else "wave"
-    return f"{factor.space}{factor.dim}"
 
 
 def _join(separator: str, templates: list[Template]) -> list[str | Digit | Word]:
