@@ -1,0 +1,188 @@
+"""Following an index through transforms by hand, and building a chain of them."""
+
+import reprlib
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ckbook.layout.descriptors import Descriptor
+from ckbook.layout.integers import unflatten
+
+from ..exercise import Exercise, Mistake
+from ..isolation import describe
+from ..plain_kinds import Calls, FunctionExercise
+from ..report import Difference, Report
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DescriptorExercise(Exercise):
+    """Any descriptor with the solution's offsets passes, whatever its chain."""
+
+    IMPORTS: ClassVar[str] = "from ckbook.layout.descriptors import Merge, Pad, PassThrough, Unmerge, strided"
+
+    def judge(self, answer: Any) -> Report:
+        try:
+            answer = answer() if callable(answer) else answer
+        except Exception as error:
+            return Report("error", describe(error))
+        if not isinstance(answer, Descriptor):
+            return Report("wrong_kind", f"The answer is a descriptor, not {reprlib.repr(answer)}.")
+        target = self.build(self.answer)()
+        if answer.lengths != target.lengths:
+            message = f"Its lengths are {answer.lengths}, and should be {target.lengths}."
+            return Report("wrong_values", message, symptom=answer.lengths)
+        mine, right = ([str(i) if i >= 0 else "×" for i in d.table().flat] for d in (answer, target))
+        if any(wrong := [a != b for a, b in zip(mine, right, strict=True)]):
+            i = wrong.index(True)
+            found, wanted = ("padding" if text == "×" else f"at offset {text}" for text in (mine[i], right[i]))
+            return Report(
+                "wrong_values", f"It is {found}, and should be {wanted}.", f"coordinate {unflatten(i, target.lengths)}",
+                difference=Difference("offset", target.lengths, wrong, mine, right), symptom=mine,
+            )  # fmt: skip
+        return Report("passed")
+
+
+LESSON = "02_descriptors"
+EXERCISES = [
+    FunctionExercise(
+        name="column_walk",
+        title="a chain, by hand",
+        statement="""
+            A matrix has `rows` rows, which start `row_stride` elements apart. Like `by_columns` above, a descriptor
+            merges it into one dimension that runs down the first column, then down the second, and so on. Return the
+            offset of index `i`. Use arithmetic alone, as a kernel would.
+        """,
+        stub="""
+            def column_walk(i, rows, row_stride):
+                pass  # return the offset
+        """,
+        hints=[
+            "There are two stages. The merge splits i into a column and a row, and the strides join those.",
+            "The row changes fastest, so it is the remainder of i divided by the number of rows.",
+        ],
+        answer="""
+            def column_walk(i, rows, row_stride):
+                column, row = divmod(i, rows)
+                return row * row_stride + column
+        """,
+        mistakes=[
+            Mistake(
+                "column, row =",
+                "row, column =",
+                "wrong_values",
+                "The two parts of i are swapped. The row changes fastest, so it is the remainder.",
+            ),
+            Mistake(
+                "divmod(i, rows)",
+                "divmod(i, row_stride)",
+                "wrong_values",
+                "The merge divides by a length, the number of rows. It knows nothing of strides.",
+            ),
+            Mistake(
+                "row * row_stride + column",
+                "column * rows + row",
+                "wrong_values",
+                "That is i again, as if the matrix had been rearranged. It has not moved: it still lies row after row.",
+            ),
+        ],
+        cases=[
+            Calls("a 4 × 6 matrix with no gaps", (24,), lambda i: (i, 4, 6)),
+            Calls("a 3 × 5 matrix whose rows start 8 apart", (15,), lambda i: (i, 3, 8)),
+        ],
+    ),
+    FunctionExercise(
+        name="patch_offset",
+        title="im2col, by hand",
+        statement="""
+            An image of `height` × `width` pixels lies row after row, and gets a 3 × 3 kernel with a padding of 1, as
+            in `patches` above. So there is one patch for each pixel. Return the offset of entry `k` of patch `m`, or
+            −1 if that entry is padding.
+        """,
+        stub="""
+            def patch_offset(m, k, height, width):
+                pass  # return the offset, or -1
+        """,
+        hints=[
+            "Go down the chain: split m and k (merge), add the parts (embed), take off the padding, apply the strides.",
+            "The pixel's row is m // width + k // 3 - 1, and its column is found likewise from the remainders.",
+            "Check the row and the column each on its own, before you join them into an offset.",
+        ],
+        answer="""
+            def patch_offset(m, k, height, width):
+                row = m // width + k // 3 - 1
+                column = m % width + k % 3 - 1
+                inside = 0 <= row < height and 0 <= column < width
+                return row * width + column if inside else -1
+        """,
+        mistakes=[
+            Mistake(
+                "0 <= row < height and 0 <= column < width",
+                "0 <= row * width + column < height * width",
+                "wrong_values",
+                "Only the offset is checked. A pixel left or right of the image then lands in a neighbouring row.",
+            ),
+            Mistake(
+                "3 - 1",
+                "3",
+                "wrong_values",
+                "The pad's shift is missing. Index 1 of the padded image is index 0 of the real one.",
+            ),
+            Mistake(
+                "0 <= row < height and 0 <= column < width",
+                "row < height and column < width",
+                "wrong_values",
+                "There is padding above and to the left as well, where an index is negative.",
+            ),
+        ],
+        cases=[
+            Calls("a 3 × 4 image", (12, 9), lambda m, k: (m, k, 3, 4)),
+            Calls("a 5 × 2 image", (10, 9), lambda m, k: (m, k, 5, 2)),
+        ],
+    ),
+    DescriptorExercise(
+        name="tile_stack",
+        title="build a chain",
+        statement="""
+            Describe a 5 × 7 matrix, stored with no gaps, as a stack of six tiles of 2 × 4. The lengths are
+            `(6, 2, 4)`: which tile, the row in it, and the column in it. Tiles 0 and 1 lie across the top of the
+            matrix, 2 and 3 under them, and so on. What hangs over the bottom or the right edge is padding.
+            `viz.DescriptorView(tile_stack())` shows what you have.
+        """,
+        stub="""
+            def tile_stack():
+                pass  # return strided([5, 7]).transform(...), with as many stages as you need
+        """,
+        hints=[
+            "Three stages will do: pad to whole tiles, cut each dimension in two, and join the two tile numbers.",
+            "After padding to 6 x 8 and unmerging, the lengths are (3, 2, 2, 4): tile row, row, tile column, column.",
+            "The merge takes dimensions 0 and 2, so the last stage needs lower=[[0, 2], [1], [3]].",
+        ],
+        answer="""
+            def tile_stack():
+                padded = strided([5, 7]).transform([Pad(5, 0, 1), Pad(7, 0, 1)])
+                cut = padded.transform([Unmerge([3, 2]), Unmerge([2, 4])])
+                stack = [Merge([3, 2]), PassThrough(2), PassThrough(4)]
+                return cut.transform(stack, lower=[[0, 2], [1], [3]])
+        """,
+        mistakes=[
+            Mistake(
+                "Pad(5, 0, 1), Pad(7, 0, 1)",
+                "Pad(5, 1, 0), Pad(7, 1, 0)",
+                "wrong_values",
+                "The padding is at the top and the left. Pad takes the length, then what goes before, then after.",
+            ),
+            Mistake(
+                "[[0, 2], [1], [3]]",
+                "[[0, 1], [2], [3]]",
+                "wrong_values",
+                "Each tile is one whole row, folded. The merge must take the tile's row and the tile's column, "
+                "which are not neighbouring dimensions.",
+            ),
+            Mistake(
+                "[3, 2]), PassThrough(2), PassThrough(4)]\n    return cut.transform(stack, lower=[[0, 2]",
+                "[2, 3]), PassThrough(2), PassThrough(4)]\n    return cut.transform(stack, lower=[[2, 0]",
+                "wrong_values",
+                "The tiles are numbered downwards. The dimension that a merge lists last is the fastest.",
+            ),
+        ],
+    ),
+]
