@@ -1,9 +1,18 @@
-"""When a call may skip PyTorch's dispatcher, which costs the host about as much as the launch itself."""
+"""Before PyTorch's dispatcher: a clearer check than its own, and when a call may skip it to save the host's time."""
+
+from typing import Any
 
 import torch
 from torch.autograd import forward_ad
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
+
+
+def check_tensor(value: Any, name: str) -> None:
+    if not isinstance(value, torch.Tensor):
+        raise TypeError(f"{name} must be a torch.Tensor, not {type(value).__name__}")
+    if value.layout != torch.strided:
+        raise TypeError(f"{name} must be a dense tensor, not {value.layout}")
 
 
 def unobserved(*tensors: torch.Tensor | None) -> bool:

@@ -8,7 +8,7 @@ import pytest
 import torch
 import triton
 
-from ckbook import hardware, kernels, runtime
+from ckbook import hardware, kernels, layout, runtime
 from ckbook.kernels import GemmConfig, gemm
 from ckbook.kernels.matmul import hopper, teaching
 
@@ -20,6 +20,11 @@ def t(*shape, dtype=torch.bfloat16, grad=False):
 def backward(epilogue):
     c = gemm(t(64, 64, grad=True), t(64, 64), epilogue=epilogue)
     c.backward(torch.empty_like(c))
+
+
+def slice_and_its_gradient():
+    part = kernels.slice_tile(t(3, 128, 32, grad=True), layout.EXAMPLES["block_a_128x32"], [0, 8], [None, 24])
+    part.backward(torch.empty_like(part))
 
 
 # A new kernel joins with one line: a call that launches it.
@@ -36,6 +41,10 @@ CALLS = {
     "gemm strided out": lambda: gemm(t(3, 4, 5, 16), t(24, 16), out=t(24, 5, 4, 3).permute(3, 2, 1, 0)),
     "gemm of ones": lambda: gemm(t(1, 1), t(1, 1), bias=t(1)),
     "gemm backward": lambda: [backward(epilogue) for epilogue in ("relu", "gelu", "silu")],
+    "slice_tile": slice_and_its_gradient,
+    "chained_gemm": lambda: kernels.chained_gemm(t(512, 128), t(512, 128), t(128, 512), epilogue="gelu"),
+    "chained_gemm, wide": lambda: kernels.chained_gemm(t(512, 256), t(512, 256), t(256, 512)),
+    "chained_gemm fp32": lambda: kernels.chained_gemm(*[t(300, 300, dtype=torch.float)] * 3),
 }
 MATRIX_INSTRUCTION = {"gfx942": "v_mfma", "gfx950": "v_mfma", "gfx1100": "v_wmma", "sm80": "mma.sync", "sm90": "wgmma"}
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import triton
 
-from ..dispatch import recording
+from ..dispatch import check_tensor, recording
 from . import operators
 from .config import GemmConfig, pack
 from .problem import FLOATS
@@ -79,10 +79,7 @@ def _check_types(a: Any, b: Any, bias: Any, epilogue: Any, out: Any, out_dtype: 
     for name, value in (("a", a), ("b", b), ("bias", bias), ("out", out)):
         if value is None and name in ("bias", "out"):
             continue
-        if not isinstance(value, torch.Tensor):
-            raise TypeError(f"{name} must be a torch.Tensor, not {type(value).__name__}")
-        if value.layout != torch.strided:
-            raise TypeError(f"{name} must be a dense tensor, not {value.layout}")
+        check_tensor(value, name)
     if not (epilogue is None or isinstance(epilogue, (str, triton.KernelInterface))):
         raise TypeError(f"epilogue must be a name or a function decorated with @triton.jit, not {epilogue!r}")
     if not (out_dtype is None or isinstance(out_dtype, torch.dtype)):

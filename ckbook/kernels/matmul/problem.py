@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..indexing import walk
 from ..views import View, may_overlap_itself, merge_dims
 from .epilogues import EPILOGUES
 
@@ -31,13 +32,8 @@ class Matrix(NamedTuple):
 
     @property
     def kernel_view(self) -> tuple[int, ...]:
-        """(column stride, outermost row stride, then size and stride of each further row dimension, innermost first).
-
-        The tuple is flat because Triton 3.6 loses a 1 inside a nested one. The outermost size is left out, since it
-        follows the batch size and would cause compiles.
-        """
-        inner = zip(self.row_sizes[:-1], self.row_strides[:-1], strict=True)
-        return self.column_stride, self.row_strides[-1], *(number for pair in inner for number in pair)
+        """The column stride, then the `walk` of the rows."""
+        return self.column_stride, *walk(self.row_sizes[::-1], self.row_strides[::-1])
 
     @property
     def transposed(self) -> bool:

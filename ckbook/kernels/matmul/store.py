@@ -3,15 +3,13 @@
 import triton
 import triton.language as tl
 
+from ..indexing import flat_offsets
+
 
 @triton.jit
 def row_offsets(rows: tl.tensor, view: tl.tuple) -> tl.tensor:
     """Offsets of flat row numbers. See `Matrix.kernel_view` for ``view``."""
-    offsets = tl.zeros_like(rows)
-    for d in tl.static_range(2, len(view), 2):
-        offsets += rows % view[d] * view[d + 1]
-        rows = rows // view[d]
-    return offsets + rows * view[1]
+    return flat_offsets(rows, view, 1)
 
 
 @triton.jit
