@@ -129,12 +129,10 @@ def _host(x: Operands) -> Iterator[Contender]:
 
 
 def cases(suite: str, device: str = "cuda", shrink: Callable[[Shape], Shape] = lambda shape: shape) -> list[Case]:
-    """The cases of a suite. Tests pass a CPU and a ``shrink``, to check the contenders without timing them."""
-
     def case(shape: Shape, build: Any, dtype: torch.dtype = torch.bfloat16, note: str = "") -> Case:
         return Case(
             " x ".join(map(str, shape)) + (f", {note}" if note else ""), shape, str(dtype).removeprefix("torch."),
-            hardware.gemm_work(*shape, dtype.itemsize, 4 if dtype == torch.int8 else None),
+            hardware.gemm_work(shape[0], shape[1], shape[2], dtype.itemsize, 4 if dtype == torch.int8 else None),
             lambda: list(build(Operands(shrink(shape), dtype, device))), on_host=build is _host,
         )  # fmt: skip
 

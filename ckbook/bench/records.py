@@ -22,6 +22,7 @@ SUITES = {
     "gemm_tiles": "the same tile sizes on a small and a large product",
     "gemm_maps": "the four block-to-tile maps",
     "gemm_host": "the host's time for one call",
+    "chained_gemm": "two products in one kernel, beside two separate ones",
 }
 
 # What version 1 holds. `float` stands for a positive number, and a list for any number of its one entry.

@@ -16,6 +16,6 @@ def run(suite: str, *, progress: bool = True) -> Record:
             "benchmarks need a CUDA or ROCm GPU, and torch sees none. The interpreter's time says nothing about a "
             "kernel, so it is not measured. `ckbook bench --show` prints the shipped H100 records"
         )
-    from . import gemm_suites, measuring  # these load Triton
+    from . import measuring, suites  # these load Triton
 
-    return measuring.measure(suite, gemm_suites.cases(suite), progress)
+    return measuring.measure(suite, suites.cases(suite), progress)

@@ -2,7 +2,7 @@
 
 import random
 
-Shape = tuple[int, int, int]
+Shape = tuple[int, ...]
 
 LARGE: tuple[Shape, ...] = (
     (2048, 2048, 2048), (4096, 4096, 4096), (8192, 8192, 8192),

@@ -107,7 +107,9 @@ class EncodingExercise(Exercise):
         ):
             if shape != wanted:
                 return Report(
-                    "wrong_values", f"The shape of its {what} is {shape}, and should be {wanted}.", symptom=shape
+                    "wrong_values",
+                    f"The shape of its {what} is {shape}, and should be {wanted}.",
+                    symptom=(what, shape),
                 )
         for what, mine, right in zip(("thread", "register"), _labels(enc), _labels(target), strict=True):
             if any(wrong := [a != b for a, b in zip(mine, right, strict=True)]):

@@ -152,3 +152,19 @@ def draw_panels(figure: Figure, panels: Sequence[Cells]) -> None:
         axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
         axes.set_xticks([x for x in axes.get_xticks() if 0 <= x < cells.colours.shape[1]])
         axes.set_yticks([y for y in axes.get_yticks() if 0 <= y < cells.colours.shape[0]])
+
+
+def draw_side_by_side(figure: Figure, panels: Sequence[Cells], widths: Sequence[float], height: float = 260) -> None:
+    """Grids in a row, each at the scale that fits its width and ``height``, in points. Sets the figure's size."""
+    points = [
+        min(28, cell_size(cells.colours.shape, width, height)) for cells, width in zip(panels, widths, strict=True)
+    ]
+    sizes = np.array([np.multiply(cells.colours.shape, side) / 72 for cells, side in zip(panels, points, strict=True)])
+    room = sizes[:, 1] + [1.5 if cells.legend else 0.7 for cells in panels]
+    legend = max(0.2 * len(cells.legend) for cells in panels)
+    tall = max(sizes[:, 0].max(), legend) + 0.85
+    figure.set_layout_engine("none")
+    figure.set_size_inches(room.sum(), tall)
+    for cells, side, (down, across), left in zip(panels, points, sizes, np.cumsum(room) - room, strict=True):
+        box = ((left + 0.55) / room.sum(), 1 - (down + 0.3) / tall, across / room.sum(), down / tall)
+        draw_cells(figure.add_axes(box), cells, side)

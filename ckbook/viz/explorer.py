@@ -7,12 +7,11 @@ from matplotlib.figure import Figure
 from ckbook.layout import EXAMPLES, Encoding
 
 from .cells import Cells, cell_size, draw_cells
-from .grid import Grid, check_size
+from .grid import Grid
 from .paste import PasteBox
-from .thread_map import COLOURINGS, describe, thread_cells, waves_and_lanes
+from .thread_map import COLOURINGS, describe, showable, thread_cells, waves_and_lanes
 from .view import View, all_or_one, choice, picked
 
-MAX_LISTED = 4096
 _NAMED_ELEMENTS = 16
 
 
@@ -28,7 +27,7 @@ class Explorer(View):
         colour: str = "lane", wave: int | None = None, lane: int | None = None, paste: bool = False,
     ) -> None:  # fmt: skip
         super().__init__()
-        self._encoding = _showable(Encoding.from_cpp(encoding, constants) if isinstance(encoding, str) else encoding)
+        self._encoding = showable(Encoding.from_cpp(encoding, constants) if isinstance(encoding, str) else encoding)
         waves, lanes = waves_and_lanes(self._encoding)
         self.colour = choice("colour", COLOURINGS, colour)
         self.wave = choice("wave", all_or_one(waves), "all" if wave is None else wave)
@@ -45,7 +44,7 @@ class Explorer(View):
 
     def show(self, encoding: Encoding) -> None:
         """Show another encoding."""
-        self._encoding = _showable(encoding)
+        self._encoding = showable(encoding)
         with self.changing():
             for control, count in zip((self.wave, self.lane), waves_and_lanes(encoding), strict=True):
                 control.options = all_or_one(count)
@@ -93,12 +92,3 @@ class Explorer(View):
         now = (self.wave.value, self.lane.value)
         with self.changing():
             self.wave.value, self.lane.value = picks[((picks.index(now) if now in picks else 0) + 1) % len(picks)]
-
-
-def _showable(encoding: Encoding) -> Encoding:
-    if not isinstance(encoding, Encoding):
-        raise TypeError(f"the explorer shows an Encoding or C++ text, not {type(encoding).__name__}")
-    check_size(encoding.thread_count * encoding.buffer_size)
-    if max(waves_and_lanes(encoding)) > MAX_LISTED:
-        raise ValueError(f"P lengths {encoding.p_lengths} are over the limit of {MAX_LISTED:,} waves and as many lanes")
-    return encoding

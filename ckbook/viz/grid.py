@@ -29,10 +29,16 @@ class Grid(anywidget.AnyWidget):
     words = traitlets.Dict().tag(sync=True)
     max_height = traitlets.Int(600).tag(sync=True)
 
-    def __init__(self, on_pick: Callable[[tuple[int, int] | None], None] | None = None, **traits: Any) -> None:
-        """``on_pick`` receives the (row, column) that was clicked or entered, or None for Escape."""
+    def __init__(
+        self, on_pick: Callable[[tuple[int, int] | None], None] | None = None,
+        on_drag: Callable[[tuple[int, int], tuple[int, int]], None] | None = None, **traits: Any,
+    ) -> None:  # fmt: skip
+        """``on_pick`` receives the (row, column) that was clicked or entered, or None for Escape.
+
+        ``on_drag`` receives the cell where a drag began and the cell that it has reached, as it goes.
+        """
         super().__init__(**traits)
-        self._on_pick = on_pick
+        self._on_pick, self._on_drag = on_pick, on_drag
         self.on_msg(self._on_message)
 
     def show(self, cells: Cells) -> None:
@@ -59,8 +65,11 @@ class Grid(anywidget.AnyWidget):
                 "legendTitle": cells.legend_title,
                 "legend": [list(entry) for entry in cells.legend],
                 "pickable": self._on_pick is not None,
+                "draggable": self._on_drag is not None,
             }
 
     def _on_message(self, _: Any, message: dict[str, Any], __: Any) -> None:
-        if self._on_pick is not None:
+        if "drag" in message and self._on_drag is not None:
+            self._on_drag(*map(tuple, message["drag"]))
+        elif "pick" in message and self._on_pick is not None:
             self._on_pick(message["pick"] and tuple(message["pick"]))

@@ -59,7 +59,8 @@ class Comparison(RecordView):
             spans = [in_metric(self.metric.value, case, result) for _, case, result in points]
             draw_bars(axes, places, spans, height=0.92 * width, color=colours.get(name), label=name)
         axes.set_yticks(range(len(record["cases"])), [case["name"] for case in record["cases"]])
-        axes.set(xlabel=axis_label(self.metric.value, record["cases"][0]), ylabel="M x N x K")
+        axes.set(xlabel=axis_label(self.metric.value, record["cases"][0]))
+        axes.set_ylabel("M x N x K" if record["suite"].startswith("gemm") else "")
         axes.legend(
             loc="lower left",
             bbox_to_anchor=(0, 1),

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from ckbook.layout import Encoding
+from ckbook.layout.integers import unflatten
 
 from .cells import Cells, Digit, Template, Word
 from .grid import check_size
 from .palette import colour_numbers
 
 COLOURINGS = ("wave", "lane", "register")
+MAX_LISTED = 4096
 _LISTED_COPIES = 4
 
 
@@ -18,6 +20,20 @@ def waves_and_lanes(enc: Encoding) -> tuple[int, int]:
     """The last P dimension is the lane, as in CK. Any before it together are the wave."""
     lanes = enc.p_lengths[-1] if enc.p_lengths else 1
     return enc.thread_count // lanes, lanes
+
+
+def showable(encoding: Encoding) -> Encoding:
+    if not isinstance(encoding, Encoding):
+        raise TypeError(f"this widget shows an Encoding or C++ text, not {type(encoding).__name__}")
+    check_size(encoding.thread_count * encoding.buffer_size)
+    if max(waves_and_lanes(encoding)) > MAX_LISTED:
+        raise ValueError(f"P lengths {encoding.p_lengths} are over the limit of {MAX_LISTED:,} waves and as many lanes")
+    return encoding
+
+
+def element_at(enc: Encoding, cell: tuple[int, int]) -> tuple[int, ...]:
+    """The X index of a cell of `thread_cells`."""
+    return (*unflatten(cell[0], enc.x_lengths[:-1]), cell[1])[: len(enc.x_lengths)]
 
 
 def describe(enc: Encoding) -> str:

@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from ckbook import bench
-from ckbook.bench import gemm_suites, measuring, timing
+from ckbook.bench import measuring, suites, timing
 
 
 def small_cases(suite):
-    return gemm_suites.cases(suite, "cpu", shrink=lambda shape: (17, 8, 40))
+    return suites.cases(suite, "cpu", shrink=lambda shape: (17, 8, 40, 24)[: len(shape)])
 
 
 @pytest.mark.parametrize("suite", bench.SUITES)

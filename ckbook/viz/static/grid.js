@@ -2,6 +2,7 @@
 
 const LARGEST_CELL = 64;
 const FITTED_CELL = 46;
+const DRAG_PAUSE_MS = 80;
 const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
 function element(tag, name, parent, text = "") {
@@ -39,8 +40,10 @@ class GridView {
     this.scroller.onscroll = () => this.repaint();
     this.scroller.onkeydown = (event) => this.onKey(event);
     this.scroller.onfocus = () => this.point(this.cursor ?? [0, 0]);
-    this.canvas.onpointermove = (event) => this.point(this.cellAt(event) ?? this.cursor);
-    this.canvas.onclick = (event) => this.cellAt(event) && this.pick(this.cellAt(event));
+    this.canvas.onpointerdown = (event) => this.beginDrag(event);
+    this.canvas.onpointermove = (event) => (this.drag ? this.moveDrag(event) : this.point(this.cellAt(event) ?? this.cursor));
+    this.canvas.onlostpointercapture = () => this.endDrag();
+    this.canvas.onclick = (event) => !this.dragged && this.cellAt(event) && this.pick(this.cellAt(event));
     this.zoom = 1;
     this.cursor = null;
   }
@@ -51,6 +54,7 @@ class GridView {
     if (before?.rows !== scene.rows || before?.columns !== scene.columns) [this.zoom, this.cursor] = [1, null];
     this.title.textContent = scene.title;
     this.scroller.ariaLabel = `${scene.title}. Arrow keys move, Enter picks, Escape clears, plus and minus zoom.`;
+    this.canvas.style.touchAction = scene.draggable ? "none" : "";
     this.legend.replaceChildren();
     if (scene.axes[0] || scene.axes[1]) element("span", "axes", this.legend, `↓ ${scene.axes[0]}  → ${scene.axes[1]}`);
     if (scene.legendTitle) element("span", "key", this.legend, `${scene.legendTitle}:`);
@@ -86,11 +90,12 @@ class GridView {
     paint(this.canvas, this.scene, { ...this.view, scrollX: this.scroller.scrollLeft, scrollY: this.scroller.scrollTop });
   }
 
-  cellAt(event) {
+  cellAt(event, nearest = false) {
     const { cell, left, top } = this.view;
     const box = this.canvas.getBoundingClientRect();
     const [x, y] = [event.clientX - box.left - left, event.clientY - box.top - top];
     const [row, column] = [y + this.scroller.scrollTop, x + this.scroller.scrollLeft].map((at) => Math.floor(at / cell));
+    if (nearest) return [clamp(row, 0, this.scene.rows - 1), clamp(column, 0, this.scene.columns - 1)];
     return x >= 0 && y >= 0 && row < this.scene.rows && column < this.scene.columns ? [row, column] : null;
   }
 
@@ -101,14 +106,16 @@ class GridView {
     this.readout.classList.toggle("ckbook-hint", !cursor);
     if (!cursor) {
       const picking = scene.pickable ? " Click or Enter picks; Esc clears." : "";
-      this.readout.textContent = `Point at a cell, or use Tab and the arrow keys.${picking}`;
+      const dragging = scene.draggable ? "Drag to draw a window. " : "";
+      this.readout.textContent = `${dragging}Point at a cell, or use Tab and the arrow keys.${picking}`;
       return;
     }
+    const corner = this.drag?.from ?? cursor;
     Object.assign(this.marker.style, {
-      left: `${view.left + cursor[1] * view.cell}px`,
-      top: `${view.top + cursor[0] * view.cell}px`,
-      width: `${view.cell}px`,
-      height: `${view.cell}px`,
+      left: `${view.left + Math.min(cursor[1], corner[1]) * view.cell}px`,
+      top: `${view.top + Math.min(cursor[0], corner[0]) * view.cell}px`,
+      width: `${(Math.abs(cursor[1] - corner[1]) + 1) * view.cell}px`,
+      height: `${(Math.abs(cursor[0] - corner[0]) + 1) * view.cell}px`,
     });
     this.readout.textContent = scene.text(scene.hover, ...cursor);
   }
@@ -116,6 +123,30 @@ class GridView {
   pick(cursor) {
     this.point(cursor ?? this.cursor);
     if (this.scene.pickable) this.model.send({ pick: cursor });
+  }
+
+  beginDrag(event) {
+    this.dragged = false;
+    if (!this.scene.draggable || event.button !== 0 || !this.cellAt(event)) return;
+    this.drag = { from: this.cellAt(event), timer: null };
+    this.canvas.setPointerCapture(event.pointerId);
+  }
+
+  moveDrag(event) {
+    const [drag, cell] = [this.drag, this.cellAt(event, true)];
+    if (`${cell}` === `${drag.to ?? drag.from}`) return;
+    [drag.to, this.dragged] = [cell, true];
+    this.point(cell);
+    // Python hears of the drag no faster than it can answer, and always hears of the last cell.
+    drag.timer ??= setTimeout(() => {
+      drag.timer = null;
+      this.model.send({ drag: [drag.from, drag.to] });
+    }, DRAG_PAUSE_MS);
+  }
+
+  endDrag() {
+    this.drag = null;
+    this.point(this.cursor);
   }
 
   zoomBy(factor) {

@@ -1,0 +1,112 @@
+"""Slices that move no data."""
+
+from ..exercise import Mistake
+from ..plain_kinds import Calls, EncodingExercise, FunctionExercise, NumberExercise
+
+LESSON = "07_slicing"
+EXERCISES = [
+    NumberExercise(
+        name="narrowest_slice",
+        title="the narrowest slice",
+        statement="""
+            The 192 columns of a tile are cut as `[3, 1, 4, 2, 8]`. The owners are, in that order: a Y, the wave, a Y,
+            the lane, a Y. How many columns has the narrowest free slice?
+        """,
+        stub="narrowest_slice = ...  # a number",
+        hints=[
+            "Find the leftmost factor that tells threads apart. Does a factor of length 1 do that?",
+            "That factor, and everything to its right, must stay whole.",
+        ],
+        answer="narrowest_slice = 2 * 8  # the lane's factor, and all to its right",
+        mistakes=[
+            Mistake(
+                "2 * 8", "4 * 2 * 8", "wrong_values",
+                "The wave's factor has length 1, so no slice can cut it. Look further right.",
+            ),
+            Mistake("2 * 8", "8", "wrong_values", "Eight columns lie in only half of the lanes."),
+            Mistake(
+                "2 * 8", "2", "wrong_values",
+                "The lane's digit counts eights, so both of its values appear only in a longer run.",
+            ),
+        ],
+    ),
+    FunctionExercise(
+        name="is_free",
+        title="the rule, as code",
+        statement="""
+            A dimension of 24 is cut as `[3, 4, 2]`, owned by a Y, a Y and the lane. Return whether the range
+            `begin:end` is free. You get `0 <= begin < end <= 24`. Use arithmetic, not `slice_distribution`.
+        """,
+        stub="""
+            def is_free(begin, end):
+                pass  # return True or False
+        """,
+        hints=[
+            "First the threads: what must begin and end be multiples of?",
+            "Then the box. The range either stays within one value of the first digit, or takes whole ones.",
+            "The last element is end - 1, and its first digit is (end - 1) // 8.",
+        ],
+        answer="""
+            def is_free(begin, end):
+                lanes_whole = begin % 2 == 0 and end % 2 == 0
+                within_one = begin // 8 == (end - 1) // 8
+                whole_ones = begin % 8 == 0 and end % 8 == 0
+                return lanes_whole and (within_one or whole_ones)
+        """,
+        mistakes=[
+            Mistake(
+                " and (within_one or whole_ones)", "", "wrong_values",
+                "The threads agree, but their registers must also form a box. The range 6:10 wraps round a digit.",
+            ),
+            Mistake(
+                "begin % 2 == 0 and end % 2 == 0", "(end - begin) % 2 == 0", "wrong_values",
+                "An even length is not enough. From an odd begin, the two lanes would keep different registers.",
+            ),
+            Mistake("(end - 1) // 8", "end // 8", "wrong_values", "The end is excluded. The last element is end - 1."),
+            Mistake(
+                "(within_one or whole_ones)", "within_one", "wrong_values",
+                "A range may also run along the first digit, if it takes whole eights.",
+            ),
+        ],
+        cases=[
+            Calls("ranges of up to 12 that begin below 12", (12, 12), lambda begin, extra: (begin, begin + extra + 1)),
+            Calls("ranges that end after 12", (12, 12), lambda short, extra: (max(23 - short - extra, 0), 24 - short)),
+            Calls("long ranges", (12, 12), lambda begin, short: (begin, 24 - short)),
+        ],
+    ),
+    EncodingExercise(
+        name="sliceable_tile",
+        title="design for slicing",
+        statement="""
+            Spread a 2 × 16 tile over 4 lanes, so that the slices `[:, 0:4]`, `[:, 4:8]`, `[:, 8:12]` and `[:, 12:16]`
+            are all free. Lanes 0 and 1 hold row 0, and lanes 2 and 3 hold row 1. A lane holds pairs of neighbours, lane
+            0 starting at column 0, and its registers go from left to right.
+        """,
+        stub="""
+            def sliceable_tile():
+                pass  # return layout.Encoding(...), or the same as C++ text
+        """,
+        hints=[
+            "The column has three digits: which slice, which lane, and which of the pair. Which must come first?",
+            "hs_lengthss is [[2], [4, 2, 2]]. The lane owns the row, then the column's middle digit.",
+        ],
+        answer="""
+            def sliceable_tile():
+                return layout.Encoding([], [[2], [4, 2, 2]], [[1, 2]], [[0, 1]], [2, 2], [0, 2])
+        """,
+        mistakes=[
+            Mistake(
+                "[4, 2, 2]], [[1, 2]], [[0, 1]], [2, 2], [0, 2]", "[2, 4, 2]], [[1, 2]], [[0, 0]], [2, 2], [1, 2]",
+                "wrong_values", "The lane owns the column's first digit, so four columns lie in half of the lanes.",
+            ),
+            Mistake(
+                "[[0, 1]], [2, 2], [0, 2]", "[[0, 2]], [2, 2], [0, 1]", "wrong_values",
+                "The slices are free, but a lane holds no neighbours. A Y must own the last digit.",
+            ),
+            Mistake(
+                "[2, 2], [0, 2]", "[2, 2], [2, 0]", "wrong_values",
+                "The two Y dimensions are in the wrong order. The one for the pair is the fastest, so list it last.",
+            ),
+        ],
+    ),
+]  # fmt: skip

@@ -1,0 +1,51 @@
+import pytest
+
+from .lab import cell_position, click, hover, lit_cells
+
+pytestmark = pytest.mark.browser
+expect = pytest.importorskip("playwright.sync_api").expect
+
+START = "from ckbook import layout, viz\n"
+SMALL = "layout.Encoding([], [[4], [3, 2, 2, 2]], [[1, 2]], [[0, 2]], [2, 2, 2], [0, 1, 3])"
+
+
+def test_dragging_a_window(lab):
+    view = lab.run(START + f"viz.Slicer({SMALL})")
+    canvas, start = cell_position(view, 0, 8)
+    canvas.hover(position=start)
+    lab.page.mouse.down()
+    canvas.hover(position=cell_position(view, 3, 9)[1])
+    expect(view).to_contain_text("[0:4, 8:10] is refused")  # while the button is still down
+    expect(view.locator(".ckbook-strips")).to_contain_text("lane of 2is cut")
+    canvas.hover(position=cell_position(view, 3, 15)[1])
+    lab.page.mouse.up()
+    expect(view).to_contain_text("[0:4, 8:16] is free")
+    assert lit_cells(view, 4, 24) == [[row, column] for row in range(4) for column in range(8, 16)]
+    assert lit_cells(view, 1, 12, grid=1) == [[0, register] for register in range(4, 8)]
+    click(view, 1, 2)
+    expect(view).to_contain_text("lane 3: before")
+    expect(hover(view, 0, 0, grid=2)).to_have_text("register 0 holds (1, 10)")
+    view.locator(".noUi-handle").nth(2).press("ArrowLeft")
+    view.get_by_role("button", name="Take [0:4, 0:16]").click()
+    expect(view).to_contain_text("[0:4, 0:16] is free")
+
+
+def test_the_scan_steps(lab):
+    view = lab.run(START + "viz.ScanSteps([3, 2, 2, 2], 6, step=3)")
+    view.locator(".noUi-handle").nth(1).press("ArrowRight")
+    expect(view).to_contain_text("factor 0 takes gcd(3, 3) = 3")
+    assert lit_cells(view, 2, 16) == [[0, 0], [0, 1], [0, 8], [0, 9], [1, 0], [1, 1]]
+
+
+def test_owners_and_embedding(lab):
+    view = lab.run(
+        START + "tiny = layout.EXAMPLES['tiny']\nviz.Owners(tiny, reduce=1)",
+        "viz.Embedding(layout.Encoding([2], [[2], []], [[1, 0]], [[0, 0]], [], []), tiny)",
+    )
+    click(view, 3, 2)
+    expect(view).to_contain_text("4 threads: wave 0, lane 4-7")
+    assert lit_cells(view, 1, 8, grid=1) == [[0, lane] for lane in range(4, 8)]
+    view = lab.page.locator(".ckbook-view").nth(1)
+    click(view, 1, 0)
+    click(view, 2, 3, grid=1)
+    expect(view).to_contain_text("(6, 3) is element (2, 3) of the inner tile at (1, 0): wave 2, lane 1 and 1 more")
