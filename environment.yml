@@ -21,4 +21,4 @@ dependencies:
   - pytest-xdist
   - pip
   - pip:
-      - --editable .
+      - --editable .[transformers]

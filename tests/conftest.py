@@ -12,6 +12,7 @@ settings.load_profile("ckbook")
 if importlib.util.find_spec("triton") is None:  # macOS and Windows
     collect_ignore = [
         "kernels",
+        "nn",
         "runtime",
         "bench/test_suites.py",
         "exercises/test_kernel_answers.py",

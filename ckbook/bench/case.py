@@ -32,3 +32,9 @@ class Case:
     """Allocates the inputs, so that only one case holds memory at a time."""
     on_host: bool = False
     """Time the host, not the device."""
+    in_graph: bool = False
+    """Time replays of a CUDA graph, with a warm cache."""
+    unit_bytes: int | None = None
+    """For work that is bound by memory: the size of the tensor in whose copy time it is best counted."""
+    memory_bytes: int | None = None
+    """If set, each contender's peak extra memory is recorded, in multiples of this."""

@@ -18,6 +18,7 @@ from .records import FORMAT, VERSION, Record
 
 _DEVICE_METHOD = "device time by events, L2 flushed before each call, host time hidden, contenders taking turns"
 _HOST_METHOD = "host time for one call, in bursts of 100 that do not wait for the device"
+_GRAPH_METHOD = "device time by events for one replay of a CUDA graph, in bursts of 20 with a warm cache"
 _CHECKED_ROWS = 256
 # Dense bf16 peaks from the vendors' data sheets, by a part of the device's name.
 _PEAK_TFLOPS = {"H100 80GB HBM3": 989.0, "A100": 312.0, "MI300X": 1307.0}
@@ -41,7 +42,7 @@ def measure(suite: str, cases: list[Case], progress: bool) -> Record:
             "rocm" if torch.version.hip else "cuda": torch.version.hip or torch.version.cuda,
             "python": platform.python_version(),
         },
-        "method": _HOST_METHOD if cases[0].on_host else _DEVICE_METHOD,
+        "method": _HOST_METHOD if cases[0].on_host else _GRAPH_METHOD if cases[0].in_graph else _DEVICE_METHOD,
         "limits": limits,
         "cases": measured,
     }
@@ -51,10 +52,11 @@ def _measure_case(case: Case) -> dict[str, Any]:
     contenders = case.contenders()
     errors = [checked_error(case.name, contender) for contender in contenders]
     calls = {contender.name: contender.call for contender in contenders}
-    samples = (
-        {name: timing.host_times(call) for name, call in calls.items()} if case.on_host else timing.device_times(calls)
-    )
-    results = []
+    if case.on_host:
+        samples = {name: timing.host_times(call) for name, call in calls.items()}
+    else:
+        samples = timing.graph_times(calls) if case.in_graph else timing.device_times(calls)
+    results: list[dict[str, Any]] = []
     for contender, error in zip(contenders, errors, strict=True):
         times = samples[contender.name]
         low, median, high = (round(value, 2) for value in timing.spread(times))
@@ -62,7 +64,11 @@ def _measure_case(case: Case) -> dict[str, Any]:
             {"name": contender.name, "peer": contender.peer, "p20_us": low, "median_us": median, "p80_us": high}
             | {"samples": len(times), "error": float(f"{error:.2g}"), **contender.details}
         )
-    described = {"name": case.name, "shape": list(case.shape), "dtype": case.dtype}
+        if case.memory_bytes:
+            results[-1]["peak_memory"] = round(timing.peak_bytes(contender.call) / case.memory_bytes, 2)
+    described: dict[str, Any] = {"name": case.name, "shape": list(case.shape), "dtype": case.dtype}
+    if case.unit_bytes:
+        described["unit_bytes"] = case.unit_bytes
     return described | dataclasses.asdict(case.work) | {"results": results}
 
 

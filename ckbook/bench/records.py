@@ -23,6 +23,9 @@ SUITES = {
     "gemm_maps": "the four block-to-tile maps",
     "gemm_host": "the host's time for one call",
     "chained_gemm": "two products in one kernel, beside two separate ones",
+    "mhc": "pre, post, post_pre and a whole layer with its backward, beside every installed peer",
+    "mhc_shapes": "the same on other numbers of tokens and widths, beside a copy",
+    "mhc_decode": "pre on a few tokens, in a CUDA graph",
 }
 
 # What version 1 holds. `float` stands for a positive number, and a list for any number of its one entry.

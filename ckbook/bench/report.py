@@ -11,7 +11,8 @@ def table(record: Record) -> str:
     """Each result's time, spread and rate, and its speed against the first peer and against the roofline."""
     limits, versions = record["limits"], ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     roof = Roofline(limits["tflops"], limits["gb_per_s"])
-    rows = [("case", "kernel", "us", "20% to 80%", "TFLOP/s", "x peer", "of limit")]
+    in_units = all("unit_bytes" in case for case in record["cases"])
+    rows = [("case", "kernel", "us", "20% to 80%", "units" if in_units else "TFLOP/s", "x peer", "of limit")]
     ratios: dict[str, list[float]] = {}
     for case in record["cases"]:
         peer = next((result for result in case["results"] if result["peer"]), case["results"][0])
@@ -19,12 +20,14 @@ def table(record: Record) -> str:
         has_limit = on_device and case["dtype"] in ("bfloat16", "float16")
         for i, result in enumerate(case["results"]):
             time = result["median_us"]
+            rate = time * limits["gb_per_s"] * 1e3 / case["unit_bytes"] if in_units else case["flops"] / time / 1e6
+            memory = f" (peak {result['peak_memory']} x)" if "peak_memory" in result else ""
             if not result["peer"]:
                 ratios.setdefault(result["name"], []).append(peer["median_us"] / time)
             rows.append((
-                "" if i else case["name"], result["name"], f"{time:,.1f}",
+                "" if i else case["name"], result["name"] + memory, f"{time:,.1f}",
                 f"{result['p20_us']:,.1f} to {result['p80_us']:,.1f}",
-                f"{case['flops'] / time / 1e6:.1f}" if on_device else "", f"{peer['median_us'] / time:.3f}",
+                f"{rate:.1f}" if on_device else "", f"{peer['median_us'] / time:.3f}",
                 f"{roof.microseconds(Work(case['flops'], case['bytes'])) / time:.0%}" if has_limit else "",
             ))  # fmt: skip
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -33,6 +36,7 @@ def table(record: Record) -> str:
         f"Method: {record['method']}.",
         f"Limit: {limits['tflops']:g} TFLOP/s ({limits['tflops_source']}), "
         f"{limits['gb_per_s']:g} GB/s ({limits['gb_per_s_source']}).",
+        *(["A unit is the time to move tokens x C elements at that speed. Peak memory is in sizes of x."] * in_units),
         "",
         *(
             "  ".join(f"{cell:{'<' if i < 2 else '>'}{widths[i]}}" for i, cell in enumerate(row)).rstrip()

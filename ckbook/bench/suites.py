@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from . import chained_suite, gemm_suites
+from . import chained_suite, gemm_suites, mhc_suites
 from .case import Case
 from .shapes import Shape
 
-_FAMILIES = {"gemm": gemm_suites.cases, "chained": chained_suite.cases}
+_FAMILIES = {"gemm": gemm_suites.cases, "chained": chained_suite.cases, "mhc": mhc_suites.cases}
 
 
 def cases(suite: str, device: str = "cuda", shrink: Callable[[Shape], Shape] = lambda shape: shape) -> list[Case]:

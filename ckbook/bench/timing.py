@@ -4,6 +4,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -57,6 +58,36 @@ def _burst(call: Callable[[], object], count: int, flush: torch.Tensor, sleep_se
         if in_time:
             return [1e3 * before.elapsed_time(after) for before, after in events]
     raise RuntimeError("the call cannot be queued ahead of the device: it waits for it, or the host is overloaded")
+
+
+def graph_times(
+    calls: Mapping[Name, Callable[[], object]], rounds: int = 30, burst: int = 20
+) -> dict[Name, list[float]]:
+    """``rounds`` samples of one replay of each call's own CUDA graph, in microseconds, as the mean of a burst."""
+    graphs = {name: torch.cuda.CUDAGraph() for name in calls}
+    for name, call in calls.items():
+        call()  # compiles
+        with torch.cuda.graph(graphs[name]):
+            call()
+
+    def replays(graph: torch.cuda.CUDAGraph) -> None:
+        for _ in range(burst):
+            graph.replay()
+
+    nothing = torch.empty(0, device="cuda")
+    samples: dict[Name, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, graph in graphs.items():
+            samples[name] += [time / burst for time in _burst(partial(replays, graph), 1, nothing, 1e-3)]
+    return samples
+
+
+def peak_bytes(call: Callable[[], object]) -> int:
+    """The most memory that a call holds at once, its results included."""
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    call()
+    return torch.cuda.max_memory_allocated() - before
 
 
 def host_times(call: Callable[[], object], rounds: int = 15, burst: int = 100) -> list[float]:

@@ -2,6 +2,7 @@
 
 from .architectures import ARCHITECTURES, Architecture, architecture
 from .cache import CacheReuse, cache_reuse
+from .mhc_traffic import mhc_schedules
 from .roofline import Roofline, Work, gemm_work
 
 __all__ = [
@@ -13,4 +14,5 @@ __all__ = [
     "architecture",
     "cache_reuse",
     "gemm_work",
+    "mhc_schedules",
 ]

@@ -1,7 +1,8 @@
 """The one launch path: compiled for GPU tensors, interpreted for CPU tensors."""
 
+import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
@@ -77,3 +78,15 @@ class RepeatedLaunch:
             _, arguments, _ = unwrap_kernel(self._kernel, leading, self._fixed)
             rest = tuple(arguments.values())[len(leading) :]
             self._direct = (compiled[self._grid], device_of(leading).index, rest)
+
+
+def launch_cached(kernel: Any, programs: int, /, *tensors: torch.Tensor | None, **fixed: Hashable) -> None:
+    """`launch` through a `RepeatedLaunch` that is kept for the next such call. With no programs it does nothing."""
+    if programs:
+        kinds = tuple([x if x is None else (x.dtype, x.device, x.data_ptr() % 16 == 0) for x in tensors])
+        _repeated(kernel, programs, kinds, tuple(fixed.items()))(*tensors)
+
+
+@functools.lru_cache(maxsize=4096)
+def _repeated(kernel: Any, programs: int, _kinds: Hashable, fixed: tuple[tuple[str, Any], ...]) -> RepeatedLaunch:
+    return RepeatedLaunch(kernel, programs, **dict(fixed))

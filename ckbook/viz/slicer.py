@@ -107,7 +107,7 @@ class Slicer(View):
         answer = self._answer()
         tile, panels = self._tile(answer), self._panels(answer)
         strips = factor_strips(self._encoding, answer)
-        points = cell_size(tile.colours.shape, 250, 250)
+        points = cell_size(tile.colours.shape, 270, 250)
         small = min(cell_size(cells.colours.shape, 270, 130) for cells in panels)
         heights = [0.4 * max(len(strips), 1), *(min(small, 20) * len(cells.colours) / 72 + 0.1 for cells in panels)]
         needed = sum(heights) + 0.4 * len(panels) + 0.3

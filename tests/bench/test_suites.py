@@ -15,7 +15,7 @@ def small_cases(suite):
 def test_every_contender_computes_what_it_is_checked_against(suite):
     torch.manual_seed(0)
     cases = small_cases(suite)
-    for case in cases if suite == "gemm_types" else cases[:1]:
+    for case in cases if suite == "gemm_types" else cases[: 4 if suite.startswith("mhc") else 1]:
         contenders = case.contenders()
         assert contenders[0].peer and len({contender.name for contender in contenders}) == len(contenders) > 1
         for contender in contenders:

@@ -9,7 +9,7 @@ import torch
 import triton
 
 from ckbook import hardware, kernels, layout, runtime
-from ckbook.kernels import GemmConfig, gemm
+from ckbook.kernels import GemmConfig, gemm, mhc
 from ckbook.kernels.matmul import hopper, teaching
 
 
@@ -27,6 +27,28 @@ def slice_and_its_gradient():
     part.backward(torch.empty_like(part))
 
 
+def mhc_layer(tokens, n, c, dtype=torch.bfloat16):
+    """Forward and backward, in one pass and in two."""
+    x, m = t(tokens, n, c, dtype=dtype, grad=True), n * n + 2 * n
+    parameters = [t(*shape, dtype=torch.float, grad=True) for shape in ((m, n * c), (3,), (m,))]
+    y = mhc.around(lambda u: u, x, *parameters)
+    y.backward(torch.empty_like(y))
+    gates = t(tokens, n, dtype=torch.float), t(tokens, n, n, dtype=torch.float)
+    mhc.post_pre(x, t(tokens, c, dtype=dtype), *gates, *parameters, schedule="one_pass")
+
+
+def mhc_parts():
+    x, weight = t(96, 5, 3, grad=True).mT, t(15, 15, dtype=torch.float, grad=True)
+    _, post, res = mhc.pre(x[:9], weight, weight[0, :3], weight[0], norm_weight=weight[1])
+    results = [
+        *mhc.post_pre(x[:9], x[:9, 0], post, res, weight, weight[0, :3], weight[0]),
+        mhc.head(x, weight[:3], weight[0, :1], weight[0, :3]),
+        mhc.project(x.flatten(1), weight, 3, bias=weight[0]),
+        mhc.sinkhorn(x[..., :3]),
+    ]
+    torch.autograd.backward(results, [torch.empty_like(result) for result in results])
+
+
 # A new kernel joins with one line: a call that launches it.
 CALLS = {
     "naive_gemm": lambda: teaching.naive_gemm(t(64, 64), t(64, 64)),
@@ -41,6 +63,10 @@ CALLS = {
     "gemm strided out": lambda: gemm(t(3, 4, 5, 16), t(24, 16), out=t(24, 5, 4, 3).permute(3, 2, 1, 0)),
     "gemm of ones": lambda: gemm(t(1, 1), t(1, 1), bias=t(1)),
     "gemm backward": lambda: [backward(epilogue) for epilogue in ("relu", "gelu", "silu")],
+    "mhc": lambda: mhc_layer(512, 4, 4096),
+    "mhc fp16, eight streams": lambda: mhc_layer(512, 8, 256, torch.half),
+    "mhc fp32, few tokens": lambda: mhc_layer(7, 2, 512, torch.float),
+    "mhc, strided parts": mhc_parts,
     "slice_tile": slice_and_its_gradient,
     "chained_gemm": lambda: kernels.chained_gemm(t(512, 128), t(512, 128), t(128, 512), epilogue="gelu"),
     "chained_gemm, wide": lambda: kernels.chained_gemm(t(512, 256), t(512, 256), t(256, 512)),

@@ -1,0 +1,59 @@
+"""The traffic between memory and the chip of each way to run mHC, modelled. A unit is tokens x C elements."""
+
+from typing import NamedTuple
+
+from ckbook.layout.integers import in_range
+
+
+class Pass(NamedTuple):
+    """One trip through memory. Weights and gates are too small to count."""
+
+    name: str
+    reads: dict[str, int]
+    writes: dict[str, int]
+
+    @property
+    def units(self) -> int:
+        return sum(self.reads.values()) + sum(self.writes.values())
+
+
+def mhc_schedules(job: str, n: int = 4) -> dict[str, list[Pass]]:
+    """For "pre", "post", "post_pre" or "layer" (pre and post, with their backward): schedules, from worst to best."""
+    n = in_range(n, "n", 1, 64)
+    x, y, g = {"x": n}, {"y": n}, {"G": n}
+    u, f, du, dx = {"u": 1}, {"f": 1}, {"du": 1}, {"dx": n}
+    update, one_pass = Pass("update", x | f, y), Pass("project, mix", x, u)
+    forward = [one_pass, update]
+    jobs = {
+        "pre": {
+            "three passes": [Pass("norm", x, {}), Pass("project", x, {}), Pass("mix", x, u)],
+            "two passes": [Pass("project", x, {}), Pass("mix", x, u)],
+            "one pass": [one_pass],
+        },
+        "post": {
+            "two passes": [Pass("res^T x", x, y), Pass("add post f", y | f, y)],
+            "one pass": [update],
+        },
+        "post_pre": {
+            "two passes": [update, Pass("project", y, {}), Pass("mix", y, u)],
+            "post, then pre": [update, Pass("project, mix", y, u)],
+            "one pass": [Pass("update, project, mix", x | f, y | u)],
+        },
+        "layer": {
+            "autograd adds dx": [
+                *forward, Pass("update's", g | x | f, dx | {"df": 1}), Pass("dpre", x | du, {}),
+                Pass("pre's", x | du, dx), Pass("add", {"dx": 2 * n}, dx),
+            ],
+            "dx in one kernel": [
+                *forward, Pass("df", g | f, {"df": 1}), Pass("gates'", g | x | du, {}), Pass("dx, dW", g | x | du, dx),
+            ],
+            "limit": [*forward, Pass("df", g | f, {"df": 1}), Pass("gates', dx, dW", g | x | du, dx)],
+        },
+    }  # fmt: skip
+    if not isinstance(job, str) or job not in jobs:
+        raise ValueError(f"unknown job {job!r}; the known ones are {', '.join(jobs)}")
+    return jobs[job]
+
+
+def least_units(job: str, n: int = 4) -> int:
+    return min(sum(step.units for step in passes) for passes in mhc_schedules(job, n).values())
