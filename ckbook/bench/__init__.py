@@ -3,8 +3,8 @@
 A record is a plain dict, described in docs/performance.md. Reading one needs no GPU, torch or Triton.
 """
 
-from .records import SUITES, Record, load, save, shipped
+from .records import SUITES, Record, load, save, shipped, shipped_training
 from .report import table
 from .running import run
 
-__all__ = ["SUITES", "Record", "load", "run", "save", "shipped", "table"]
+__all__ = ["SUITES", "Record", "load", "run", "save", "shipped", "shipped_training", "table"]

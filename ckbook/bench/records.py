@@ -9,6 +9,7 @@ from typing import Any
 Record = dict[str, Any]
 
 FORMAT, VERSION = "ckbook-bench", 1
+TRAINING_FORMAT = "ckbook-training"
 MAX_BYTES = 16 << 20
 SHIPPED = Path(__file__).with_name("recorded")
 
@@ -58,6 +59,11 @@ def shipped(suite: str) -> Record:
     """The record of ``suite`` that ships with ckbook. It was measured on an H100, not on this machine."""
     check_suite(suite)
     return load(SHIPPED / f"{suite}.json") | {"shipped": True}
+
+
+def shipped_training() -> Record:
+    """The training runs of the last mHC lesson, as ``scripts/record_training.py`` recorded them on an H100."""
+    return json.loads((SHIPPED / "training" / "mhc.json").read_bytes()) | {"shipped": True}
 
 
 def load(path: str | os.PathLike[str]) -> Record:

@@ -46,3 +46,12 @@ def unflatten(flat: int, lengths: Sequence[int]) -> tuple[int, ...]:
         flat, digit = divmod(flat, length)
         digits.append(digit)
     return tuple(reversed(digits))
+
+
+def cdiv(number: int, divisor: int) -> int:
+    """Division that rounds up. Triton's own takes microseconds on the host, as does its `next_power_of_2`."""
+    return -(-number // divisor)
+
+
+def next_power_of_2(number: int) -> int:
+    return 1 << max(number - 1, 0).bit_length()

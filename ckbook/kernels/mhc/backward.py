@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from torch import Tensor
-from triton import cdiv, next_power_of_2
 
+from ckbook.layout.integers import cdiv, next_power_of_2
 from ckbook.runtime.launching import launch_cached
 
 from . import tuning
@@ -83,7 +83,7 @@ def pre(
     launch_cached(
         gate_grads_kernel, len(sums), stats.contiguous(), p.scale, p.bias, dpre, *others, floats(x, s.tokens, s.m),
         gate, factors, shrink, sums, iters=options.iters, eps=options.eps, post_mult=options.post_mult,
-        **constants(s), NP=next_power_of_2(s.n), BLOCK_T=tokens,
+        **constants(s), NP=next_power_of_2(s.n), BLOCK_T=tokens, num_warps=1,
     )  # fmt: skip
     res = None if res is None else res.contiguous()
     _finish(s, x, (g, du, gate, res), factors, shrink, sums, p.weight, p.norm_weight, grads)
@@ -108,7 +108,7 @@ def project(
     sums = floats(x, cdiv(s.tokens, tokens), 2, s.mp)
     launch_cached(
         logit_grads_kernel, len(sums), dlogits.contiguous(), stats.contiguous(), factors, shrink, sums,
-        alphas=alphas, **constants(s), BLOCK_T=tokens,
+        alphas=alphas, **constants(s), BLOCK_T=tokens, num_warps=1,
     )  # fmt: skip
     _finish(s, x, (None,) * 4, factors, shrink, sums, weight, None, grads)
     return grads

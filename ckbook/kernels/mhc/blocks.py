@@ -7,6 +7,9 @@ two above M. A tuple holds one block for each stream, so N need not be a power o
 import torch
 import triton
 import triton.language as tl
+from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
+
+from ckbook.layout.integers import next_power_of_2
 
 from ..indexing import flat_offsets, walk
 
@@ -25,7 +28,7 @@ def rows_view(f: torch.Tensor | None) -> tuple[int, ...] | None:
 
 def padded_logits(m: int) -> int:
     """MP. Column M of a table of logits holds one more number for the token."""
-    return max(16, triton.next_power_of_2(m + 1))
+    return max(16, next_power_of_2(m + 1))
 
 
 @triton.jit
@@ -91,7 +94,7 @@ def high_and_low(x: tl.tensor) -> tl.tuple:
 @triton.jit
 def precise_dot(a: tl.tensor, b: tl.tensor, acc: tl.tensor, STREAMS: tl.constexpr) -> tl.tensor:
     """``acc + a @ b``. For 16-bit ``STREAMS`` it uses the bf16 matrix cores, with two parts for a wider operand."""
-    if tl.float32 == STREAMS:
+    if STREAMS == tl.float32:
         acc = tl.dot(a.to(tl.float32), b.to(tl.float32), acc, input_precision="ieee")
     elif a.dtype == tl.bfloat16 and b.dtype == tl.bfloat16:
         acc = tl.dot(a, b, acc)
@@ -106,3 +109,11 @@ def precise_dot(a: tl.tensor, b: tl.tensor, acc: tl.tensor, STREAMS: tl.constexp
         b_high, b_low = high_and_low(b)
         acc = tl.dot(a_high, b_high, tl.dot(a_high, b_low, tl.dot(a_low, b_high, acc)))
     return acc
+
+
+@triton.jit
+def start_early(EARLY: tl.constexpr) -> None:
+    """On Hopper, a launch with ``launch_pdl`` is set up while the one before it runs. This must come first in both."""
+    if EARLY:
+        gdc_launch_dependents()
+        gdc_wait()  # until the launch before has finished, and its stores can be seen

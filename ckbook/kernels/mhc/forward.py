@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from triton import cdiv, next_power_of_2
 
+from ckbook.layout.integers import cdiv, next_power_of_2
 from ckbook.runtime.launching import launch_cached
 
 from . import tuning
@@ -74,6 +74,10 @@ def constants(s: Sizes) -> dict[str, Any]:
     return {"T": s.tokens, "N": s.n, "C": s.c, "M": s.m, "MP": s.mp}
 
 
+def _early(s: Sizes) -> dict[str, Any]:
+    return {"EARLY": True, "launch_pdl": True} if s.early else {"EARLY": False}
+
+
 def update(x: Tensor, by: Update) -> Tensor:
     s = Sizes.of(x)
     s.check_time("post", s.n + 2)
@@ -108,7 +112,7 @@ def pre(x: Tensor, by: Update | None, p: Parameters, options: Options) -> tuple[
         launch_cached(
             gates_kernel, cdiv(s.tokens, tokens), out.stats, p.scale, p.bias, out.post, out.res, T=s.tokens,
             iters=options.iters, eps=options.eps, post_mult=options.post_mult,
-            N=s.n, NP=next_power_of_2(s.n), M=s.m, MP=s.mp, BLOCK_T=tokens,
+            N=s.n, NP=next_power_of_2(s.n), M=s.m, MP=s.mp, BLOCK_T=tokens, num_warps=1, **_early(s),
         )  # fmt: skip
     return x, out
 
@@ -125,6 +129,7 @@ def _one_pass(x: Tensor, by: Update | None, p: Parameters, options: Options, s: 
         counters, floats(x, s.tokens, parts, s.mp), out.stats, out.u,
         x_view=streams_view(x), f_view=rows_view(f), y_view=streams_view(y), eps=options.eps, norm_eps=options.norm_eps,
         **constants(s), PARTS=parts, LAG=lag, BLOCK_T=t, BLOCK_K=k, UPDATE_T=update_t, BLOCK_C=mix_c, num_stages=stages,
+        **_early(s),
     )  # fmt: skip
     return y
 
@@ -134,7 +139,7 @@ def _prepared(x: Tensor, weight: Tensor, norm: Tensor | None, s: Sizes, k: int, 
     prepared = halved(x, steps * s.m * k)
     launch_cached(
         prepare_kernel, steps, weight, norm, prepared, counters, strides=weight.stride(),
-        counters=0 if counters is None else len(counters), C=s.c, M=s.m, MP=s.mp, BLOCK_K=k,
+        counters=0 if counters is None else len(counters), C=s.c, M=s.m, MP=s.mp, BLOCK_K=k, EARLY=s.early,
     )  # fmt: skip
     return prepared
 
@@ -144,14 +149,7 @@ def _partials(x: Tensor, weight: Tensor, norm: Tensor | None, s: Sizes) -> Tenso
     few = tuning.has_few_tokens(s)
     t, k, parts, stages = tuning.few_tokens(s) if few else tuning.two_pass(s)
     partials, programs = floats(x, s.tokens, parts, s.mp), cdiv(s.tokens, t) * parts
-    fixed = {
-        "x_view": streams_view(x),
-        **constants(s),
-        "PARTS": parts,
-        "BLOCK_T": t,
-        "BLOCK_K": k,
-        "num_stages": stages,
-    }
+    fixed = dict(constants(s), x_view=streams_view(x), PARTS=parts, BLOCK_T=t, BLOCK_K=k, num_stages=stages)
     if few:
         launch_cached(project_few_kernel, programs, x, weight, norm, partials, strides=weight.stride(), **fixed)
     else:
@@ -185,13 +183,11 @@ def sinkhorn(logits: Tensor, grad: Tensor | None, iters: int, eps: float) -> Ten
     """The matrices in fp32 or, given their gradient, the gradient of the logits in the logits' type."""
     s = Sizes.of(logits)
     s.check_time("sinkhorn", 0, iters * (1 if grad is None else 3))
-    out, tokens = (
-        floats(logits, *logits.shape) if grad is None else logits.new_empty(logits.shape),
-        tuning.gate_tokens(s),
-    )
+    out = floats(logits, *logits.shape) if grad is None else logits.new_empty(logits.shape)
+    tokens = tuning.gate_tokens(s)
     extra = (None, None) if grad is None else (grad.contiguous(), divisors(logits, s, iters))
     launch_cached(
         sinkhorn_kernel, cdiv(s.tokens, tokens), logits.contiguous(), *extra, out,
-        T=s.tokens, iters=iters, eps=eps, N=s.n, NP=next_power_of_2(s.n), BLOCK_T=tokens,
+        T=s.tokens, iters=iters, eps=eps, N=s.n, NP=next_power_of_2(s.n), BLOCK_T=tokens, num_warps=1,
     )  # fmt: skip
     return out

@@ -36,7 +36,7 @@ def input_grads_kernel(
     x feeds a dot and other code too. That is safe on Hopper only with fewer than four waves, which rules out wgmma.
     """
     STREAMS: tl.constexpr = x_ptr.dtype.element_ty
-    ROUNDED: tl.constexpr = tl.bfloat16 == STREAMS  # then dx has no more digits than the high halves give
+    ROUNDED: tl.constexpr = STREAMS == tl.bfloat16  # then dx has no more digits than the high halves give
     ACROSS: tl.constexpr = (C + BLOCK_C - 1) // BLOCK_C
     first, program = tl.program_id(0) % (N // GROUP) * GROUP, tl.program_id(0) // (N // GROUP)
     c, split = program % ACROSS * BLOCK_C + tl.arange(0, BLOCK_C), program // ACROSS

@@ -29,10 +29,10 @@ def _divisor(matrix: tl.tensor, eps: tl.tensor, N: tl.constexpr, AXIS: tl.conste
 @triton.jit
 def normalise(logits: tl.tensor, valid: tl.tensor, iters: tl.tensor, eps: tl.tensor, N: tl.constexpr) -> tl.tensor:
     matrix = tl.where(valid, _softmax(logits, valid) + eps, 0.0)
-    matrix /= _divisor(matrix, eps, N, 1)[:, None, :]
+    matrix *= (1 / _divisor(matrix, eps, N, 1))[:, None, :]
     for _ in range(iters - 1):
-        matrix /= _divisor(matrix, eps, N, 2)[:, :, None]
-        matrix /= _divisor(matrix, eps, N, 1)[:, None, :]
+        matrix *= (1 / _divisor(matrix, eps, N, 2))[:, :, None]
+        matrix *= (1 / _divisor(matrix, eps, N, 1))[:, None, :]
     return matrix
 
 
@@ -55,9 +55,9 @@ def normalise_grad(
     matrix = tl.where(valid, start + eps, 0.0)
     for step in range(iters):
         rows = tl.where(step > 0, _divisor(matrix, eps, N, 2), 1.0)
-        matrix /= rows[:, :, None]
+        matrix *= (1 / rows)[:, :, None]
         columns = _divisor(matrix, eps, N, 1)
-        matrix /= columns[:, None, :]
+        matrix *= (1 / columns)[:, None, :]
         tl.store(slots + 2 * step * SIZE, rows)
         tl.store(slots + (2 * step + 1) * SIZE, columns)
     tl.debug_barrier()  # another thread may read them back
@@ -65,9 +65,9 @@ def normalise_grad(
     for undone in tl.range(iters, num_stages=3):
         step = iters - 1 - undone
         rows, columns = tl.load(slots + 2 * step * SIZE), tl.load(slots + (2 * step + 1) * SIZE)
-        grad = (grad - tl.sum(grad * matrix, 1, keep_dims=True)) / columns[:, None, :]
+        grad = (grad - tl.sum(grad * matrix, 1, keep_dims=True)) * (1 / columns)[:, None, :]
         matrix *= columns[:, None, :]
-        grad = (grad - tl.where(step > 0, tl.sum(grad * matrix, 2, keep_dims=True), 0.0)) / rows[:, :, None]
+        grad = (grad - tl.where(step > 0, tl.sum(grad * matrix, 2, keep_dims=True), 0.0)) * (1 / rows)[:, :, None]
         matrix *= rows[:, :, None]
     return start * (grad - tl.sum(grad * start, 2, keep_dims=True))
 

@@ -11,9 +11,9 @@ project before they wait. This holds however few programs run at once, and in wh
 import triton
 import triton.language as tl
 
-from .blocks import load_streams, token_block
+from .blocks import load_streams, start_early, token_block
 from .mixing import pre_gates, publish_stats, store_mix, update_block
-from .projection import add_parts, part_blocks, project_part
+from .projection import add_parts, project_part, share_of
 
 COUNTER_PITCH = tl.constexpr(8)
 """Counters lie a cache sector apart. The first is the ticket, and then each tile has one."""
@@ -27,23 +27,26 @@ def one_pass_kernel(
     counters_ptr: tl.tensor, partials_ptr: tl.tensor, stats_ptr: tl.tensor, u_ptr: tl.tensor,
     x_view: tl.tuple, f_view: tl.tuple, y_view: tl.tuple, T: tl.tensor, eps: tl.tensor, norm_eps: tl.tensor,
     N: tl.constexpr, C: tl.constexpr, M: tl.constexpr, MP: tl.constexpr, PARTS: tl.constexpr, LAG: tl.constexpr,
-    BLOCK_T: tl.constexpr, BLOCK_K: tl.constexpr, UPDATE_T: tl.constexpr, BLOCK_C: tl.constexpr,
+    BLOCK_T: tl.constexpr, BLOCK_K: tl.constexpr, UPDATE_T: tl.constexpr, BLOCK_C: tl.constexpr, EARLY: tl.constexpr,
 ) -> None:  # fmt: skip
     """With no ``f_ptr`` there is no update, and y is x. The grid has (tiles + LAG) x PARTS programs."""
     tl.static_assert(LAG > 0, "a program must not wait for its own tile, whose other parts may not have started")
+    start_early(EARLY)
     ticket = tl.atomic_add(counters_ptr, 1, sem="relaxed")
     tile, part = ticket // PARTS, ticket % PARTS
 
     if tile < tl.cdiv(T, BLOCK_T):
         if f_ptr is not None:
-            first, width = part_blocks(part, C, PARTS, BLOCK_K)
+            first, width = share_of(part, (C + BLOCK_K - 1) // BLOCK_K, PARTS)
             for i in range(BLOCK_T // UPDATE_T * width):
                 few = token_block(tile * (BLOCK_T // UPDATE_T) + i // width, UPDATE_T)
                 c = (first + i % width) * BLOCK_K + tl.arange(0, BLOCK_K)
                 update_block(x_ptr, f_ptr, post_ptr, res_ptr, y_ptr, x_view, f_view, few, T, c, N, C, _LAST_USE)
             tl.debug_barrier()  # reading y back is faster than keeping it: Triton would compute it once for each use
         t = token_block(tile, BLOCK_T)
-        project_part(y_ptr, y_view, prepared_ptr, partials_ptr, t, T, part, N, C, M, MP, PARTS, BLOCK_K)
+        project_part(
+            y_ptr, y_view, prepared_ptr, partials_ptr, t, T, part, N, C, M, MP, PARTS, BLOCK_K, f_ptr is not None
+        )
         tl.debug_barrier()  # every thread's stores come before the signal
         tl.atomic_add(counters_ptr + (1 + tile) * COUNTER_PITCH, 1, sem="release")
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ..operator import Operator
@@ -126,7 +125,7 @@ post_pre = Operator(
 
 
 def _stand_in(x: Tensor) -> Tensor:
-    return torch.empty_strided(x.shape, (0,) * x.ndim, dtype=x.dtype, device=x.device).zero_()
+    return x.new_zeros(()).expand(x.shape).detach()
 
 
 def _save_opening(ctx: Any, inputs: tuple[Any, ...], output: Tensors) -> None:

@@ -35,10 +35,10 @@ def _scale_and_bias(
     sums_ptr: tl.tensor, dscale_ptr: tl.tensor, dbias_ptr: tl.tensor, blocks: tl.tensor,
     N: tl.constexpr, M: tl.constexpr, MP: tl.constexpr,
 ) -> None:  # fmt: skip
-    ROWS: tl.constexpr = 4096 // MP
+    ROWS: tl.constexpr = 2048 // MP
     logit = tl.arange(0, MP)
     dbias, dscale = tl.zeros((ROWS, MP), tl.float32), tl.zeros((ROWS, MP), tl.float32)
-    for first in range(0, blocks, ROWS):
+    for first in tl.range(0, blocks, ROWS, num_stages=3):
         rows = first + tl.arange(0, ROWS).to(tl.int64)[:, None]
         dbias += tl.load(sums_ptr + rows * (2 * MP) + logit[None, :], mask=rows < blocks, other=0)
         dscale += tl.load(sums_ptr + rows * (2 * MP) + MP + logit[None, :], mask=rows < blocks, other=0)

@@ -7,7 +7,7 @@ its sums in ``partials`` [T, PARTS, MP], with the squares in column M. They are 
 import triton
 import triton.language as tl
 
-from .blocks import column, high_and_low, place, precise_dot, token_block
+from .blocks import column, high_and_low, place, precise_dot, start_early, token_block
 
 
 @triton.jit
@@ -34,9 +34,10 @@ def _columns(step: tl.tensor, C: tl.constexpr, BLOCK_K: tl.constexpr) -> tl.tupl
 def prepare_kernel(
     weight_ptr: tl.tensor, norm_ptr: tl.tensor, prepared_ptr: tl.tensor, counters_ptr: tl.tensor,
     strides: tl.tuple, counters: tl.tensor,
-    C: tl.constexpr, M: tl.constexpr, MP: tl.constexpr, BLOCK_K: tl.constexpr,
+    C: tl.constexpr, M: tl.constexpr, MP: tl.constexpr, BLOCK_K: tl.constexpr, EARLY: tl.constexpr,
 ) -> None:  # fmt: skip
     """W as [steps, rows, BLOCK_K]. In bf16, each row of W becomes a high and a low row. It also clears the counters."""
+    start_early(EARLY)
     step = tl.program_id(0)
     stream, c = _columns(step, C, BLOCK_K)
     w = load_weight(weight_ptr, norm_ptr, strides, stream, c, C, M, MP)
@@ -54,11 +55,10 @@ def prepare_kernel(
 
 
 @triton.jit
-def part_blocks(part: tl.tensor, C: tl.constexpr, PARTS: tl.constexpr, BLOCK_K: tl.constexpr) -> tl.tuple:
-    """The first of a part's blocks of columns, and how many it has."""
-    ACROSS: tl.constexpr = (C + BLOCK_K - 1) // BLOCK_K
-    first = part * ACROSS // PARTS
-    return first, ACROSS // PARTS if ACROSS % PARTS == 0 else (part + 1) * ACROSS // PARTS - first
+def share_of(part: tl.tensor, ITEMS: tl.constexpr, PARTS: tl.constexpr) -> tl.tuple:
+    """A part's first item, and how many it has."""
+    first = part * ITEMS // PARTS
+    return first, ITEMS // PARTS if ITEMS % PARTS == 0 else (part + 1) * ITEMS // PARTS - first
 
 
 @triton.jit
@@ -66,10 +66,11 @@ def project_part(
     x_ptr: tl.tensor, x_view: tl.tuple, prepared_ptr: tl.tensor, partials_ptr: tl.tensor,
     t: tl.tensor, T: tl.tensor, part: tl.tensor,
     N: tl.constexpr, C: tl.constexpr, M: tl.constexpr, MP: tl.constexpr, PARTS: tl.constexpr, BLOCK_K: tl.constexpr,
+    BY_COLUMN: tl.constexpr = False,
 ) -> None:  # fmt: skip
-    """One part: the same blocks of columns in every stream."""
+    """A part is a run of steps or, less evenly, the same blocks of columns in every stream."""
     STREAMS: tl.constexpr = x_ptr.dtype.element_ty
-    HALVES: tl.constexpr = 1 if tl.float32 == STREAMS else 2
+    HALVES: tl.constexpr = 1 if STREAMS == tl.float32 else 2
     ACROSS: tl.constexpr = (C + BLOCK_K - 1) // BLOCK_K
     BLOCK_T: tl.constexpr = t.shape[0]
     rows = tl.arange(0, HALVES * MP)[None, :]
@@ -77,19 +78,20 @@ def project_part(
 
     acc = tl.zeros((BLOCK_T, HALVES * MP), tl.float32)
     squares, gram = tl.zeros((BLOCK_T,), tl.float32), tl.zeros((BLOCK_T, BLOCK_T), tl.float32)
-    first, width = part_blocks(part, C, PARTS, BLOCK_K)
-    for i in range(N * width):
-        stream, block = i // width, first + i % width
-        c = block * BLOCK_K + tl.arange(0, BLOCK_K)
+    first, count = share_of(part, ACROSS if BY_COLUMN else N * ACROSS, PARTS)
+    for i in range(N * count if BY_COLUMN else count):
+        step = i // count * ACROSS + first + i % count if BY_COLUMN else first + i
+        stream, c = _columns(step, C, BLOCK_K)
         v = tl.load(place(x_ptr, x_view, t, stream, c, N, C), mask=(t[:, None] < T) & (c[None, :] < C), other=0)
-        w = tl.load(w_ptrs + (stream * ACROSS + block) * (HALVES * M * BLOCK_K), mask=rows < HALVES * M, other=0)
-        acc = precise_dot(v, w, acc, STREAMS)
-        if tl.bfloat16 == STREAMS:
+        w = tl.load(w_ptrs + step * (HALVES * M * BLOCK_K), mask=rows < HALVES * M, other=0)
+        if STREAMS == tl.bfloat16:
             # Not v * v. On Hopper, Triton's pipeline overwrites a block that feeds both a dot and other code too early.
             gram = tl.dot(v, v.T, gram)
         else:
             squares += tl.sum(v.to(tl.float32) * v.to(tl.float32), 1)
-    if tl.bfloat16 == STREAMS:
+        # The last dot decides how Triton shares both out among the waves, so the larger one comes last.
+        acc = precise_dot(v, w, acc, STREAMS)
+    if STREAMS == tl.bfloat16:
         squares = tl.sum(tl.where(t[:, None] == t[None, :], gram, 0.0), 1)
     _store_part(partials_ptr, tl.sum(acc.reshape(BLOCK_T, MP, HALVES), 2), squares, t, T, part, M, PARTS)
 

@@ -9,8 +9,8 @@ import math
 from typing import NamedTuple
 
 import torch
-from triton import cdiv, next_power_of_2
 
+from ckbook.layout.integers import cdiv, next_power_of_2
 from ckbook.runtime.devices import Processor, processor
 from ckbook.runtime.limits import check_cpu_time
 
@@ -41,6 +41,11 @@ class Sizes(NamedTuple):
     @property
     def interpreted(self) -> bool:
         return self.where.arch == "cpu"
+
+    @property
+    def early(self) -> bool:
+        """Whether the GPU can set up a launch while the one before it runs."""
+        return self.where.sm >= 90
 
     def check_time(self, what: str, passes: float, iters: int = 0) -> None:
         """Refuse a long job in the interpreter. ``passes`` is its cost in elementwise passes over the streams."""
@@ -111,10 +116,10 @@ def mix(s: Sizes, parts: int) -> Rows:
 
 @functools.lru_cache(maxsize=1024)
 def gate_tokens(s: Sizes) -> int:
-    """Tokens in a block of the kernels that work on logits alone."""
+    """Tokens in a block of the kernels that work on logits alone. They run one wave, so no sum needs a barrier."""
     if s.interpreted:
         return _fitted(s.tokens, 1, 1024)
-    return min(32, 512 // next_power_of_2(s.n) ** 2)
+    return max(2, min(32, 128 // next_power_of_2(s.n) ** 2))
 
 
 def has_few_tokens(s: Sizes) -> bool:
@@ -140,7 +145,7 @@ def _step(s: Sizes) -> int:
 def few_tokens(s: Sizes) -> Projection:
     k = _step(s)
     return Projection(
-        _fitted(s.tokens, 16, 32), k, _floor_power(min(s.n * cdiv(s.c, k), 2 if s.interpreted else 128)), 1
+        64 if s.interpreted else 16, k, _floor_power(min(s.n * cdiv(s.c, k), 2 if s.interpreted else 128)), 1
     )
 
 
@@ -154,17 +159,21 @@ def two_pass(s: Sizes) -> Projection:
 @functools.lru_cache(maxsize=1024)
 def one_pass(s: Sizes, updating: bool) -> OnePass:
     """What all running programs have read must stay in L2 until it is mixed. That allows each about 64 KB."""
-    k, t = _step(s), 32
-    across = cdiv(s.c, k)
-    parts = next_power_of_2(cdiv(s.n * s.c, 896 if updating else 1024))
-    parts = min(parts, _floor_power(across), 2 if s.interpreted else 64)
-    share = max(t // parts, 1)
+    k = _step(s)
     if s.interpreted:
-        return OnePass(Projection(t, k, parts), 1, t, k)
+        return OnePass(Projection(32, k, min(cdiv(s.c, k), 2)), 1, 32, k)
+    # With so few logits, 32 tokens would make a square dot, which Triton shares out badly among the waves.
+    t = 64 if s.mp == 16 and s.dtype == torch.bfloat16 else 32
+    parts = min(next_power_of_2(cdiv(t * s.n * s.c, 28672 if updating else 32768)), 2 * t)
+    if k == 128 and (t == 64 or (updating and cdiv(s.c, k * parts) * k * parts > 1.25 * s.c)):
+        k = 64  # smaller steps share the columns out more evenly
+    across = cdiv(s.c, k)
+    parts = min(parts, _floor_power(across if updating else s.n * across))
     elements = (4096 if s.n <= 4 else 2048) * 2 // s.dtype.itemsize
-    mix_c = _fitted(cdiv(s.c, cdiv(parts, t)), 8, elements // share)
-    lag = cdiv(128 if updating else 32, parts)
-    return OnePass(Projection(t, k, parts, 3 if s.where.sm else 2), lag, min(t, elements // 2 // k), mix_c)
+    mix_c = _fitted(cdiv(s.c, cdiv(parts, t)), 8, elements // max(t // parts, 1))
+    update_t = min(t, elements // (2 if across > parts and k == 128 else 4) // k)
+    projection = Projection(t, k, parts, 3 if s.where.sm else 2)
+    return OnePass(projection, cdiv(128 if updating else 32, parts), update_t, mix_c)
 
 
 @functools.lru_cache(maxsize=1024)

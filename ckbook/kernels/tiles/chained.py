@@ -17,6 +17,7 @@ from ..matmul import gemm
 from ..matmul.epilogue_grad import epilogue_grad_op
 from ..matmul.epilogues import BY_HARDWARE_TANH, EPILOGUES
 from ..matmul.problem import FLOATS, Matrix
+from ..operator import Operator
 from ..views import view_of
 from .chained_kernel import chained_kernel
 
@@ -79,8 +80,7 @@ def _tiles(k: int, p: int, itemsize: int, where: Processor) -> Tiles:
     )
 
 
-@torch.library.custom_op("ckbook::chained_gemm", mutates_args=())
-def _chained(a: Tensor, b0: Tensor, b1: Tensor, epilogue: str | None) -> Tensor:
+def _run(a: Tensor, b0: Tensor, b1: Tensor, epilogue: str | None) -> Tensor:
     c, where = _result(a, b0, b1, epilogue), processor(a.device)
     m, (n, k), p = math.prod(a.shape[:-1]), b0.shape, b1.shape[0]
     tiles = _tiles(k, p, a.itemsize, where)
@@ -120,5 +120,6 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return gemm(dz, b0.T).view(a.shape) if needs_a else None, gemm(dz.T, rows.T) if needs_b0 else None, db1, None
 
 
-_chained.register_fake(_result)
-_chained.register_autograd(_backward, setup_context=_save)
+_chained = Operator(
+    "chained_gemm(Tensor a, Tensor b0, Tensor b1, str? epilogue) -> Tensor", _run, _result, _save, _backward
+)

@@ -7,6 +7,7 @@ from ckbook.layout.encoding import require_encoding
 from ckbook.layout.slicing.window import Bounds, read_window
 
 from ..dispatch import check_tensor, recording
+from . import operators
 from .operators import pack
 
 
@@ -25,19 +26,19 @@ def slice_tile(x: torch.Tensor, enc: Encoding, begins: Bounds, ends: Bounds) -> 
 def load_tile(x: torch.Tensor, enc: Encoding) -> torch.Tensor:
     """Tiles [..., *x_lengths] as buffers [..., threads, registers]."""
     check_tensor(x, "x")
-    return torch.ops.ckbook.tile_load(x, pack(require_encoding(enc, "enc")), True)
+    return operators.load(x, pack(require_encoding(enc, "enc")), True)
 
 
 def store_tile(buffers: torch.Tensor, enc: Encoding) -> torch.Tensor:
     """Buffers [..., threads, registers] as tiles. Of the threads that hold an element, the first writes it."""
     check_tensor(buffers, "buffers")
-    return torch.ops.ckbook.tile_store(buffers, pack(require_encoding(enc, "enc")), False)
+    return operators.store(buffers, pack(require_encoding(enc, "enc")), False)
 
 
 def get_slice_tile(buffers: torch.Tensor, enc: Encoding, begins: Bounds, ends: Bounds) -> torch.Tensor:
     """The buffers of a window. Their encoding is ``layout.slice_distribution(enc, begins, ends).encoding``."""
     check_tensor(buffers, "buffers")
-    return torch.ops.ckbook.tile_get_slice(buffers, *_window(enc, begins, ends))
+    return operators.get_slice(buffers, *_window(enc, begins, ends))
 
 
 def set_slice_tile(dst: torch.Tensor, src: torch.Tensor, enc: Encoding, begins: Bounds, ends: Bounds) -> None:

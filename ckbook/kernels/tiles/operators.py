@@ -10,6 +10,7 @@ from torch import Tensor
 from ckbook.layout import Encoding, Slice, slice_distribution
 from ckbook.layout.validation import FIELD_DEPTHS
 
+from ..operator import Operator
 from ..views import may_overlap_itself, may_share_memory, view_of
 from . import buffers as kernels
 
@@ -111,25 +112,25 @@ def _set(dst: Tensor, src: Tensor, *window: Ints) -> None:
 
 def _slice(x: Tensor, packed: Ints, begins: Ints, ends: Ints) -> Tensor:
     sliced = _box(packed, begins, ends).encoding
-    part = torch.ops.ckbook.tile_get_slice(torch.ops.ckbook.tile_load(x, packed, True), packed, begins, ends)
-    return torch.ops.ckbook.tile_store(part, pack(sliced), False)
+    part = get_slice(load(x, packed, True), packed, begins, ends)
+    return store(part, pack(sliced), False)
 
 
-def _keep_arguments(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.shape, ctx.arguments = inputs[0].shape, inputs[1:]
+def _keep(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.arguments = inputs[1:]
 
 
 def _load_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     """Loading into every copy is undone by adding the copies, and loading into the first by storing the first."""
-    return torch.ops.ckbook.tile_store(grad, *ctx.arguments), None, None
+    return store(grad, *ctx.arguments), None, None
 
 
 def _store_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    return torch.ops.ckbook.tile_load(grad, *ctx.arguments), None, None
+    return load(grad, *ctx.arguments), None, None
 
 
 def _get_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    return torch.ops.ckbook.tile_pad_slice(grad, *ctx.arguments), None, None, None
+    return pad_slice(grad, *ctx.arguments), None, None, None
 
 
 def _fake_pad(part: Tensor, *window: Ints) -> Tensor:
@@ -144,23 +145,22 @@ def _pad(part: Tensor, *window: Ints) -> Tensor:
 
 
 def _pad_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    return torch.ops.ckbook.tile_get_slice(grad, *ctx.arguments), None, None, None
+    return get_slice(grad, *ctx.arguments), None, None, None
 
 
 _WINDOW = "int[] encoding, int[] begins, int[] ends"
-_OPERATORS: list[tuple[str, Any, Any, Any]] = [
-    ("tile_load(Tensor x, int[] encoding, bool every_copy) -> Tensor", _load, _fake_load, _load_backward),
-    ("tile_store(Tensor buffers, int[] encoding, bool add_copies) -> Tensor", _store, _fake_store, _store_backward),
-    (f"tile_get_slice(Tensor buffers, {_WINDOW}) -> Tensor", _get, _fake_get, _get_backward),
-    (f"tile_pad_slice(Tensor part, {_WINDOW}) -> Tensor", _pad, _fake_pad, _pad_backward),
-    (f"tile_set_slice(Tensor(a!) dst, Tensor src, {_WINDOW}) -> ()", _set, _fake_set, None),
-]
+load = Operator(
+    "tile_load(Tensor x, int[] encoding, bool every_copy) -> Tensor", _load, _fake_load, _keep, _load_backward
+)
+store = Operator(
+    "tile_store(Tensor x, int[] encoding, bool add_copies) -> Tensor", _store, _fake_store, _keep, _store_backward
+)
+get_slice = Operator(f"tile_get_slice(Tensor buffers, {_WINDOW}) -> Tensor", _get, _fake_get, _keep, _get_backward)
+pad_slice = Operator(f"tile_pad_slice(Tensor part, {_WINDOW}) -> Tensor", _pad, _fake_pad, _keep, _pad_backward)
+
 _library = torch.library.Library("ckbook", "FRAGMENT")
-for _schema, _run, _fake, _backward in _OPERATORS:
-    _name = _library.define(_schema, tags=[torch.Tag.pt2_compliant_tag])
-    _library.impl(_name, _run, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"ckbook::{_name}", _fake, lib=_library)
-    if _backward is not None:
-        torch.library.register_autograd(f"ckbook::{_name}", _backward, setup_context=_keep_arguments, lib=_library)
+_library.define(f"tile_set_slice(Tensor(a!) dst, Tensor src, {_WINDOW}) -> ()", tags=[torch.Tag.pt2_compliant_tag])
+_library.impl("tile_set_slice", _set, "CompositeExplicitAutograd")
+torch.library.register_fake("ckbook::tile_set_slice", _fake_set, lib=_library)
 _library.define(f"slice_tile(Tensor x, {_WINDOW}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
 _library.impl("slice_tile", _slice, "CompositeImplicitAutograd")

@@ -13,8 +13,8 @@ BF16 = torch.bfloat16
 SIZES = [
     ((8192,), 4, 4096, BF16), ((4096,), 4, 7168, BF16), ((5001,), 4, 2880, BF16), ((1100,), 4, 16384, BF16),
     ((40000,), 4, 256, BF16), ((300,), 4, 4096, BF16), ((32,), 4, 4096, BF16), ((3000,), 8, 2048, BF16),
-    ((4000,), 5, 1001, BF16), ((9000,), 1, 2048, BF16), ((4096,), 4, 2048, torch.float16),
-    ((4096,), 4, 2048, torch.float32),
+    ((4000,), 5, 1001, BF16), ((9000,), 1, 2048, BF16), ((3000,), 3, 5120, BF16),
+    ((4096,), 4, 2048, torch.float16), ((4096,), 4, 2048, torch.float32),
 ]  # fmt: skip
 
 
@@ -46,6 +46,9 @@ def test_forward_at_full_size(size):
         for gate, right in ((post, expected[1]), (res, expected[2])):
             assert (gate - right).abs().max() < 1e-4
             assert error(gate, right) < 1e-5
+    exit_parameters = (d.weight[: size[1]], d.scale[:1], d.bias[: size[1]])
+    (u,) = repeated(lambda: [mhc.head(y, *exit_parameters)])
+    assert worst_token(u, reference.head(y.double(), *exit_parameters)) < 4e-3
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
