@@ -7,6 +7,7 @@ import datetime
 import itertools
 import json
 import platform
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,8 @@ def main(path: Path) -> None:
         "settings": SETTINGS,
     }
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(head)[:-1] + ', "runs": [\n' + ",\n".join(map(json.dumps, runs)) + "\n]}\n")
+    lines = re.sub("NaN|Infinity", "null", ",\n".join(map(json.dumps, runs)))  # JSON has neither
+    path.write_text(json.dumps(head)[:-1] + ', "runs": [\n' + lines + "\n]}\n")
 
 
 if __name__ == "__main__":

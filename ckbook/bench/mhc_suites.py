@@ -32,7 +32,7 @@ class Inputs:
         self.f = random(1, tokens, c, dtype=torch.bfloat16)
         self.post, self.res = 2 * random(1, tokens, _N).sigmoid(), reference.sinkhorn(random(1, tokens, _N, _N))
         weight, scale = random(_M, _N * c) / (_N * c) ** 0.5, torch.ones(3, device=device)
-        self.parameters = tuple(value.requires_grad_() for value in (weight, scale, random(_M)))
+        self.parameters = weight.requires_grad_(), scale.requires_grad_(), random(_M).requires_grad_()
 
     def contender(self, job: str, library: Library) -> Contender:
         res = self.res.mT.contiguous() if library.transposed else self.res

@@ -13,6 +13,7 @@ Name = TypeVar("Name", bound=Hashable)
 
 _FLUSH_FACTOR = 4  # times the size of L2
 _CYCLES_PER_SECOND = 2.5e9
+_MANY_LAUNCHES_SECONDS = 1.5e-3  # a burst of such calls could overflow the queue of launches
 
 
 def device_times(
@@ -37,7 +38,9 @@ def device_times(
     order = random.Random(0)
     for _ in range(rounds):
         for name in order.sample(list(calls), len(calls)):
-            samples[name] += _burst(calls[name], burst, flush, burst * (4e-4 + 2 * host_seconds[name]))
+            count = burst if host_seconds[name] < _MANY_LAUNCHES_SECONDS else 1
+            for _ in range(burst // count):
+                samples[name] += _burst(calls[name], count, flush, count * (4e-4 + 2 * host_seconds[name]))
     return samples
 
 

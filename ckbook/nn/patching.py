@@ -38,7 +38,7 @@ def patch_transformers(model: Model) -> Model:
     return model
 
 
-def _check(part: Any, name: str, stock: type) -> None:
+def _check(part: Any, name: str, stock: Any) -> None:
     if type(part) is not stock or ("forward" in vars(part) and "_old_forward" not in vars(part)):
         raise TypeError(
             f"{name} is a {type(part).__name__} that something else has changed, and the patch would undo that; "

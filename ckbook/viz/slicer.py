@@ -113,7 +113,7 @@ class Slicer(View):
         needed = sum(heights) + 0.4 * len(panels) + 0.3
         spare = max(len(tile.colours) * points / 72 + 0.9 - needed, 0.01)
         figure.set_size_inches(9.4, needed + spare)
-        left, right = figure.subfigures(1, 2, width_ratios=(1.1, 1))
+        left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1.1, 1))[0]
         draw_cells(left.add_subplot(anchor="NW"), tile, points)
         top, *rest = right.subplots(len(heights) + 1, 1, height_ratios=[*heights, spare])
         draw_strips(top, strips)

@@ -7,7 +7,6 @@ two above M. A tuple holds one block for each stream, so N need not be a power o
 import torch
 import triton
 import triton.language as tl
-from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
 from ckbook.layout.integers import next_power_of_2
 
@@ -109,11 +108,3 @@ def precise_dot(a: tl.tensor, b: tl.tensor, acc: tl.tensor, STREAMS: tl.constexp
         b_high, b_low = high_and_low(b)
         acc = tl.dot(a_high, b_high, tl.dot(a_high, b_low, tl.dot(a_low, b_high, acc)))
     return acc
-
-
-@triton.jit
-def start_early(EARLY: tl.constexpr) -> None:
-    """On Hopper, a launch with ``launch_pdl`` is set up while the one before it runs. This must come first in both."""
-    if EARLY:
-        gdc_launch_dependents()
-        gdc_wait()  # until the launch before has finished, and its stores can be seen

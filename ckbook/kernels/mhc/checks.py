@@ -86,7 +86,8 @@ def update(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> None:
 def number(value: Any, name: str, least: float = -math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a Python number, not {type(value).__name__}")
-    if not (least <= float(value) and abs(value) < 3.4e38):
+    size: Any = value
+    if not (least <= size and abs(size) < 3.4e38):
         raise ValueError(f"{name} must be finite in float32{'' if least < 0 else ' and not negative'}, not {value}")
     return float(value)
 

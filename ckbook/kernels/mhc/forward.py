@@ -74,10 +74,6 @@ def constants(s: Sizes) -> dict[str, Any]:
     return {"T": s.tokens, "N": s.n, "C": s.c, "M": s.m, "MP": s.mp}
 
 
-def _early(s: Sizes) -> dict[str, Any]:
-    return {"EARLY": True, "launch_pdl": True} if s.early else {"EARLY": False}
-
-
 def update(x: Tensor, by: Update) -> Tensor:
     s = Sizes.of(x)
     s.check_time("post", s.n + 2)
@@ -112,7 +108,7 @@ def pre(x: Tensor, by: Update | None, p: Parameters, options: Options) -> tuple[
         launch_cached(
             gates_kernel, cdiv(s.tokens, tokens), out.stats, p.scale, p.bias, out.post, out.res, T=s.tokens,
             iters=options.iters, eps=options.eps, post_mult=options.post_mult,
-            N=s.n, NP=next_power_of_2(s.n), M=s.m, MP=s.mp, BLOCK_T=tokens, num_warps=1, **_early(s),
+            N=s.n, NP=next_power_of_2(s.n), M=s.m, MP=s.mp, BLOCK_T=tokens, num_warps=1,
         )  # fmt: skip
     return x, out
 
@@ -129,7 +125,6 @@ def _one_pass(x: Tensor, by: Update | None, p: Parameters, options: Options, s: 
         counters, floats(x, s.tokens, parts, s.mp), out.stats, out.u,
         x_view=streams_view(x), f_view=rows_view(f), y_view=streams_view(y), eps=options.eps, norm_eps=options.norm_eps,
         **constants(s), PARTS=parts, LAG=lag, BLOCK_T=t, BLOCK_K=k, UPDATE_T=update_t, BLOCK_C=mix_c, num_stages=stages,
-        **_early(s),
     )  # fmt: skip
     return y
 
@@ -139,7 +134,7 @@ def _prepared(x: Tensor, weight: Tensor, norm: Tensor | None, s: Sizes, k: int, 
     prepared = halved(x, steps * s.m * k)
     launch_cached(
         prepare_kernel, steps, weight, norm, prepared, counters, strides=weight.stride(),
-        counters=0 if counters is None else len(counters), C=s.c, M=s.m, MP=s.mp, BLOCK_K=k, EARLY=s.early,
+        counters=0 if counters is None else len(counters), C=s.c, M=s.m, MP=s.mp, BLOCK_K=k,
     )  # fmt: skip
     return prepared
 

@@ -3,7 +3,7 @@
 import triton
 import triton.language as tl
 
-from .blocks import start_early, token_block
+from .blocks import token_block
 from .normalising import normalise, square
 from .projection import add_parts
 
@@ -48,9 +48,8 @@ def store_gates(
 def gates_kernel(
     stats_ptr: tl.tensor, scale_ptr: tl.tensor, bias_ptr: tl.tensor, post_ptr: tl.tensor, res_ptr: tl.tensor,
     T: tl.tensor, iters: tl.tensor, eps: tl.tensor, post_mult: tl.tensor,
-    N: tl.constexpr, NP: tl.constexpr, M: tl.constexpr, MP: tl.constexpr, BLOCK_T: tl.constexpr, EARLY: tl.constexpr,
+    N: tl.constexpr, NP: tl.constexpr, M: tl.constexpr, MP: tl.constexpr, BLOCK_T: tl.constexpr,
 ) -> None:  # fmt: skip
-    start_early(EARLY)
     t = token_block(tl.program_id(0), BLOCK_T)
     store_gates(stats_ptr, scale_ptr, bias_ptr, post_ptr, res_ptr, t, T, iters, eps, post_mult, N, NP, M, MP)
 

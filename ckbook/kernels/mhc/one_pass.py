@@ -11,7 +11,7 @@ project before they wait. This holds however few programs run at once, and in wh
 import triton
 import triton.language as tl
 
-from .blocks import load_streams, start_early, token_block
+from .blocks import load_streams, token_block
 from .mixing import pre_gates, publish_stats, store_mix, update_block
 from .projection import add_parts, project_part, share_of
 
@@ -27,11 +27,10 @@ def one_pass_kernel(
     counters_ptr: tl.tensor, partials_ptr: tl.tensor, stats_ptr: tl.tensor, u_ptr: tl.tensor,
     x_view: tl.tuple, f_view: tl.tuple, y_view: tl.tuple, T: tl.tensor, eps: tl.tensor, norm_eps: tl.tensor,
     N: tl.constexpr, C: tl.constexpr, M: tl.constexpr, MP: tl.constexpr, PARTS: tl.constexpr, LAG: tl.constexpr,
-    BLOCK_T: tl.constexpr, BLOCK_K: tl.constexpr, UPDATE_T: tl.constexpr, BLOCK_C: tl.constexpr, EARLY: tl.constexpr,
+    BLOCK_T: tl.constexpr, BLOCK_K: tl.constexpr, UPDATE_T: tl.constexpr, BLOCK_C: tl.constexpr,
 ) -> None:  # fmt: skip
     """With no ``f_ptr`` there is no update, and y is x. The grid has (tiles + LAG) x PARTS programs."""
     tl.static_assert(LAG > 0, "a program must not wait for its own tile, whose other parts may not have started")
-    start_early(EARLY)
     ticket = tl.atomic_add(counters_ptr, 1, sem="relaxed")
     tile, part = ticket // PARTS, ticket % PARTS
 

@@ -7,7 +7,7 @@ its sums in ``partials`` [T, PARTS, MP], with the squares in column M. They are 
 import triton
 import triton.language as tl
 
-from .blocks import column, high_and_low, place, precise_dot, start_early, token_block
+from .blocks import column, high_and_low, place, precise_dot, token_block
 
 
 @triton.jit
@@ -34,10 +34,9 @@ def _columns(step: tl.tensor, C: tl.constexpr, BLOCK_K: tl.constexpr) -> tl.tupl
 def prepare_kernel(
     weight_ptr: tl.tensor, norm_ptr: tl.tensor, prepared_ptr: tl.tensor, counters_ptr: tl.tensor,
     strides: tl.tuple, counters: tl.tensor,
-    C: tl.constexpr, M: tl.constexpr, MP: tl.constexpr, BLOCK_K: tl.constexpr, EARLY: tl.constexpr,
+    C: tl.constexpr, M: tl.constexpr, MP: tl.constexpr, BLOCK_K: tl.constexpr,
 ) -> None:  # fmt: skip
     """W as [steps, rows, BLOCK_K]. In bf16, each row of W becomes a high and a low row. It also clears the counters."""
-    start_early(EARLY)
     step = tl.program_id(0)
     stream, c = _columns(step, C, BLOCK_K)
     w = load_weight(weight_ptr, norm_ptr, strides, stream, c, C, M, MP)

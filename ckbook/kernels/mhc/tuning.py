@@ -42,11 +42,6 @@ class Sizes(NamedTuple):
     def interpreted(self) -> bool:
         return self.where.arch == "cpu"
 
-    @property
-    def early(self) -> bool:
-        """Whether the GPU can set up a launch while the one before it runs."""
-        return self.where.sm >= 90
-
     def check_time(self, what: str, passes: float, iters: int = 0) -> None:
         """Refuse a long job in the interpreter. ``passes`` is its cost in elementwise passes over the streams."""
         if self.interpreted:
