@@ -73,7 +73,7 @@ def _contenders(suite: str, job: str, shape: Shape, device: str) -> list[Contend
     ours = [mhc_libraries.ours(*inputs.parameters)]
     if suite == "mhc_shapes":
         return [inputs.copy(), inputs.contender(job, ours[0])]
-    if suite == "mhc" and "pre" in job:
+    if suite != "mhc_decode" and "pre" in job:
         ours.append(mhc_libraries.ours(*inputs.parameters, schedule="two_pass"))
     return [inputs.contender(job, library) for library in (*mhc_libraries.peers(*inputs.parameters), *ours)]
 
@@ -91,5 +91,5 @@ def cases(suite: str, device: str, shrink: Callable[[Shape], Shape]) -> list[Cas
 
     if suite == "mhc_decode":
         return [case("pre", (32, 4096))]
-    shapes = [(8192, 4096), (8192, 7168)] if suite == "mhc" else _OTHER_SHAPES
+    shapes = {"mhc": [(8192, 4096)], "mhc_wide": [(8192, 7168)], "mhc_shapes": _OTHER_SHAPES}[suite]
     return [case(job, shape) for shape in shapes for job in _JOBS]

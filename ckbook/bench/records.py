@@ -25,6 +25,7 @@ SUITES = {
     "gemm_host": "the host's time for one call",
     "chained_gemm": "two products in one kernel, beside two separate ones",
     "mhc": "pre, post, post_pre and a whole layer with its backward, beside every installed peer",
+    "mhc_wide": "the same with 7,168 columns in place of 4,096",
     "mhc_shapes": "the same on other numbers of tokens and widths, beside a copy",
     "mhc_decode": "pre on a few tokens, in a CUDA graph",
 }
@@ -55,9 +56,15 @@ def check_suite(suite: str) -> None:
         raise ValueError(f"unknown suite {suite!r}; the known ones are {', '.join(SUITES)}")
 
 
+def shipped_suites() -> list[str]:
+    return [suite for suite in SUITES if (SHIPPED / f"{suite}.json").exists()]
+
+
 def shipped(suite: str) -> Record:
     """The record of ``suite`` that ships with ckbook. It was measured on an H100, not on this machine."""
     check_suite(suite)
+    if suite not in shipped_suites():
+        raise ValueError(f"no record of {suite!r} ships with ckbook; `ckbook bench {suite}` measures it on your GPU")
     return load(SHIPPED / f"{suite}.json") | {"shipped": True}
 
 

@@ -60,7 +60,7 @@ def test_the_table_works_out_rate_ratio_and_limit():
 
 def test_the_command_shows_shipped_records_and_files(capsys):
     assert cli.main(["bench", "--show"]) == 0
-    assert capsys.readouterr().out.count("measured on NVIDIA H100") == len(bench.SUITES)
+    assert capsys.readouterr().out.count("measured on NVIDIA H100") == len(bench.records.shipped_suites())
     assert cli.main(["bench", "--show", str(STORED)]) == 0
     assert capsys.readouterr().out.startswith("gemm_tiles")
 
@@ -82,3 +82,17 @@ def test_the_command_fails_with_one_message(capsys, tmp_path, monkeypatch, argum
     assert cli.main(["bench", *arguments]) == 1
     assert words in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_suite_with_no_shipped_record_says_how_to_get_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(bench.records, "SHIPPED", tmp_path)
+    with pytest.raises(ValueError, match="`ckbook bench mhc` measures it"):
+        bench.shipped("mhc")
+
+
+def test_the_table_counts_memory_bound_work_in_units():
+    record = bench.shipped("mhc")
+    record["limits"]["gb_per_s"], result = 2000, record["cases"][-1]["results"][-1]
+    result |= {"median_us": 4 * 8192 * 4096 * 2 / 2e6, "peak_memory": 2.25}
+    words = next(line for line in bench.table(record).splitlines() if "ckbook (peak 2.25 x)" in line).split()
+    assert words[-3] == "4.0"

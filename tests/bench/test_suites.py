@@ -30,7 +30,7 @@ def test_one_wrong_row_gets_no_time(value):
         measuring.checked_error("the case", wrong)
 
 
-@pytest.mark.parametrize("suite", bench.SUITES)
+@pytest.mark.parametrize("suite", bench.records.shipped_suites())
 def test_the_shipped_record_has_the_suites_cases(suite):
     assert [case["name"] for case in bench.shipped(suite)["cases"]] == [case.name for case in small_cases(suite)]
 
