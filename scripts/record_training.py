@@ -14,9 +14,9 @@ from typing import Any
 
 import torch
 
+from ckbook.bench import train
 from ckbook.bench.records import TRAINING_FORMAT
 from ckbook.bench.small_model import KINDS
-from ckbook.bench.training import train
 
 SETTINGS: dict[str, Any] = {"steps": 400, "depth": 32, "dim": 128, "batch": 16, "context": 128}
 RATES, SEEDS = (0.003, 0.02), (0, 1, 2)

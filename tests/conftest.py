@@ -15,6 +15,7 @@ if importlib.util.find_spec("triton") is None:  # macOS and Windows
         "nn",
         "runtime",
         "bench/test_suites.py",
+        "bench/test_training.py",
         "exercises/test_kernel_answers.py",
         "viz/test_trace_player.py",
     ]

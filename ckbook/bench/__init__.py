@@ -5,6 +5,6 @@ A record is a plain dict, described in docs/performance.md. Reading one needs no
 
 from .records import SUITES, Record, load, save, shipped, shipped_training
 from .report import table
-from .running import run
+from .running import run, train
 
-__all__ = ["SUITES", "Record", "load", "run", "save", "shipped", "shipped_training", "table"]
+__all__ = ["SUITES", "Record", "load", "run", "save", "shipped", "shipped_training", "table", "train"]

@@ -1,6 +1,13 @@
-"""Running a suite on this machine's GPU."""
+"""The entries that run something. They load torch and Triton only when called."""
+
+import math
+from typing import Any
+
+from ckbook.layout.integers import in_range
 
 from .records import Record, check_suite
+
+_LARGEST = {"steps": 100_000, "depth": 256, "dim": 4096, "batch": 1024, "context": 4096}
 
 
 def run(suite: str, *, progress: bool = True) -> Record:
@@ -19,3 +26,21 @@ def run(suite: str, *, progress: bool = True) -> Record:
     from . import measuring, suites  # these load Triton
 
     return measuring.measure(suite, suites.cases(suite), progress)
+
+
+def train(
+    kind: str, *, steps: int = 60, rate: float = 0.01, depth: int = 8, dim: int = 32, batch: int = 8, context: int = 32,
+    seed: int = 0, device: str = "cpu",
+) -> dict[str, Any]:  # fmt: skip
+    """Train a small transformer with AdamW. Returns the held-out ``loss`` and the ``gain`` after the steps in ``at``.
+
+    ``kind`` is "plain", "HC" (unconstrained) or "mHC". ``depth`` counts sublayers. The rate rises for a tenth of the
+    steps and then falls to a tenth. A GPU runs ckbook's kernels, and a CPU their PyTorch reference.
+    """
+    if isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 <= rate < math.inf:
+        raise ValueError(f"rate must be a finite number that is not negative, not {rate!r}")
+    sizes = {"steps": steps, "depth": depth, "dim": dim, "batch": batch, "context": context}
+    sizes = {name: in_range(size, name, 1, _LARGEST[name]) for name, size in sizes.items()}
+    from . import training
+
+    return training.train(kind, rate=rate, seed=in_range(seed, "seed", 0, 2**63 - 1), device=device, **sizes)

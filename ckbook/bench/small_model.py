@@ -16,11 +16,8 @@ _HEAD_SIZE = 32
 class Attention(torch.nn.Module):
     def __init__(self, dim: int) -> None:
         super().__init__()
-        self.norm, self.qkv, self.out = (
-            torch.nn.LayerNorm(dim),
-            torch.nn.Linear(dim, 3 * dim),
-            torch.nn.Linear(dim, dim),
-        )
+        self.norm = torch.nn.LayerNorm(dim)
+        self.qkv, self.out = torch.nn.Linear(dim, 3 * dim), torch.nn.Linear(dim, dim)
 
     def forward(self, x: Tensor) -> Tensor:
         q, k, v = self.qkv(self.norm(x)).unflatten(-1, (3, -1, _HEAD_SIZE)).permute(2, 0, 3, 1, 4)

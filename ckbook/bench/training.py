@@ -24,22 +24,16 @@ def _texts(device: str) -> tuple[Tensor, Tensor]:
 
 
 def train(
-    kind: str, *, steps: int = 60, rate: float = 0.01, depth: int = 8, dim: int = 32, batch: int = 8, context: int = 32,
-    seed: int = 0, device: str = "cpu",
-) -> dict[str, Any]:  # fmt: skip
-    """One run with AdamW. Returns its settings, and the held-out ``loss`` and the ``gain`` after the steps in ``at``.
-
-    ``kind`` is "plain", "HC" (unconstrained) or "mHC". ``depth`` counts sublayers. The rate rises for a tenth of the
-    steps and then falls to a tenth. A GPU runs ckbook's kernels, and a CPU their PyTorch reference.
-    """
+    kind: str, steps: int, rate: float, depth: int, dim: int, batch: int, context: int, seed: int, device: str
+) -> dict[str, Any]:
+    """`bench.train`, with its arguments checked."""
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
         model = SmallModel(kind, depth, dim, context).to(device)
     seen, unseen = _texts(device)
     span = torch.arange(context + 1, device=device)
-    starts = torch.randint(len(seen) - context, (steps, batch, 1), generator=torch.Generator().manual_seed(seed)).to(
-        device
-    )
+    order = torch.Generator().manual_seed(seed)
+    starts = torch.randint(len(seen) - context, (steps, batch, 1), generator=order).to(device)
     exam = unseen[torch.linspace(0, len(unseen) - context - 1, 4 * batch, device=device).long()[:, None] + span]
     window, now = seen[starts[0] + span], torch.zeros((), device=device)
     optimiser = torch.optim.AdamW(

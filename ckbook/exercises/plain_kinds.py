@@ -1,4 +1,4 @@
-"""Exercises that need no Triton: predict a number, write an index function, write an encoding."""
+"""Exercises that need no Triton: predict a number, write an index function, an encoding or a descriptor."""
 
 import math
 import reprlib
@@ -9,6 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ckbook.layout import Encoding
+from ckbook.layout.descriptors import Descriptor
+from ckbook.layout.integers import unflatten
 
 from .exercise import Exercise
 from .isolation import describe
@@ -130,3 +132,31 @@ def _labels(enc: Encoding) -> tuple[list[str], list[str]]:
     threads, registers = enc.owner_table()
     holders = ["+".join(map(str, row)) for row in threads.reshape(-1, enc.copies).tolist()]
     return holders, [str(register) for register in registers.ravel()]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DescriptorExercise(Exercise):
+    """Any descriptor with the solution's offsets passes, whatever its chain."""
+
+    IMPORTS: ClassVar[str] = "from ckbook.layout.descriptors import Merge, Pad, PassThrough, Unmerge, strided"
+
+    def judge(self, answer: Any) -> Report:
+        try:
+            answer = answer() if callable(answer) else answer
+        except Exception as error:
+            return Report("error", describe(error))
+        if not isinstance(answer, Descriptor):
+            return Report("wrong_kind", f"The answer is a descriptor, not {reprlib.repr(answer)}.")
+        target = self.build(self.answer)()
+        if answer.lengths != target.lengths:
+            message = f"Its lengths are {answer.lengths}, and should be {target.lengths}."
+            return Report("wrong_values", message, symptom=answer.lengths)
+        mine, right = ([str(i) if i >= 0 else "×" for i in d.table().flat] for d in (answer, target))
+        if any(wrong := [a != b for a, b in zip(mine, right, strict=True)]):
+            i = wrong.index(True)
+            found, wanted = ("padding" if text == "×" else f"at offset {text}" for text in (mine[i], right[i]))
+            return Report(
+                "wrong_values", f"It is {found}, and should be {wanted}.", f"coordinate {unflatten(i, target.lengths)}",
+                difference=Difference("offset", target.lengths, wrong, mine, right), symptom=mine,
+            )  # fmt: skip
+        return Report("passed")

@@ -22,13 +22,13 @@ def mhc_schedules(job: str, n: int = 4) -> dict[str, list[Pass]]:
     n = in_range(n, "n", 1, 64)
     x, y, g = {"x": n}, {"y": n}, {"G": n}
     u, f, du, dx = {"u": 1}, {"f": 1}, {"du": 1}, {"dx": n}
-    update, one_pass = Pass("update", x | f, y), Pass("project, mix", x, u)
-    forward = [one_pass, update]
+    update = Pass("update", x | f, y)
+    forward, df = [Pass("pre", x, u), Pass("post", x | f, y)], Pass("df", g | f, {"df": 1})
     jobs = {
         "pre": {
             "three passes": [Pass("norm", x, {}), Pass("project", x, {}), Pass("mix", x, u)],
             "two passes": [Pass("project", x, {}), Pass("mix", x, u)],
-            "one pass": [one_pass],
+            "one pass": [Pass("project, mix", x, u)],
         },
         "post": {
             "two passes": [Pass("res^T x", x, y), Pass("add post f", y | f, y)],
@@ -41,13 +41,11 @@ def mhc_schedules(job: str, n: int = 4) -> dict[str, list[Pass]]:
         },
         "layer": {
             "autograd adds dx": [
-                *forward, Pass("update's", g | x | f, dx | {"df": 1}), Pass("dpre", x | du, {}),
-                Pass("pre's", x | du, dx), Pass("add", {"dx": 2 * n}, dx),
+                *forward, Pass("post's dx, df", g | x | f, dx | {"df": 1}), Pass("dpre", x | du, {}),
+                Pass("pre's dx", x | du, dx), Pass("add", {"dx": 2 * n}, dx),
             ],
-            "dx in one kernel": [
-                *forward, Pass("df", g | f, {"df": 1}), Pass("gates'", g | x | du, {}), Pass("dx, dW", g | x | du, dx),
-            ],
-            "limit": [*forward, Pass("df", g | f, {"df": 1}), Pass("gates', dx, dW", g | x | du, dx)],
+            "dx in one kernel": [*forward, df, Pass("dpre, dres", g | x | du, {}), Pass("dx, dW", g | x | du, dx)],
+            "limit": [*forward, df, Pass("all the rest", g | x | du, dx)],
         },
     }  # fmt: skip
     if not isinstance(job, str) or job not in jobs:

@@ -5,14 +5,19 @@ Each is a `View`: live in a running notebook, and a still picture with a line of
 
 from .descriptor_view import DescriptorView
 from .explorer import Explorer
+from .gain_over_depth import GainOverDepth
 from .gemm_steps import GemmSteps
 from .listing import source
+from .mhc_traffic import MhcTraffic
 from .plots import Comparison, Ladder, MapTraffic, RooflinePlot, SizeSweep
 from .replication import Embedding, Owners
 from .scan_steps import ScanSteps
+from .sinkhorn_steps import SinkhornSteps
 from .slicer import Slicer
+from .stream_mixing import StreamMixing
 from .tile_player import TilePlayer
 from .trace_player import TracePlayer
+from .training_curves import TrainingCurves
 from .view import View
 from .window_view import WindowView
 
@@ -21,16 +26,21 @@ __all__ = [
     "DescriptorView",
     "Embedding",
     "Explorer",
+    "GainOverDepth",
     "GemmSteps",
     "Ladder",
     "MapTraffic",
+    "MhcTraffic",
     "Owners",
     "RooflinePlot",
     "ScanSteps",
+    "SinkhornSteps",
     "SizeSweep",
     "Slicer",
+    "StreamMixing",
     "TilePlayer",
     "TracePlayer",
+    "TrainingCurves",
     "View",
     "WindowView",
     "source",

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ckbook import hardware, layout
 
 from .palette import BLUE, GREY, ORANGE, RED
+from .picture import plain_log_axis
 from .record_view import METRICS, Record, RecordView, axis_label, colours_of, draw_bars, in_metric, peer_of
 from .view import choice
 
@@ -33,11 +33,6 @@ def _mean_speeds(record: Record) -> str:
         if name != peer
     ]
     return f"Geometric mean of the speed against {peer}: {'; '.join(means)}."
-
-
-def _plain_log_axis(axis: Any) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-    axis.set_minor_formatter(NullFormatter())
 
 
 class Comparison(RecordView):
@@ -116,10 +111,10 @@ class SizeSweep(RecordView):
             style = {"marker": "so^vD"[i % 5], "markersize": 4, "color": colours.get(name), "elinewidth": 0.8}
             axes.errorbar(sizes, median, [median - low, high - median], label=name, **style)
         axes.set_xscale("log", base=2)
-        _plain_log_axis(axes.xaxis)
+        plain_log_axis(axes.xaxis)
         if self.metric.value == "µs":
             axes.set_yscale("log")
-            _plain_log_axis(axes.yaxis)
+            plain_log_axis(axes.yaxis)
         else:
             axes.set_ylim(bottom=0)
         square = all(len(set(case["shape"])) == 1 for case in record["cases"])
@@ -162,8 +157,8 @@ class RooflinePlot(RecordView):
         case = record["cases"][self.case.value]
         axes.axvline(intensities[self.case.value], color=RED, linewidth=0.9, zorder=0, label=case["name"])
         axes.set(xscale="log", yscale="log", xlabel="intensity (FLOP for each byte of A, B and C)", ylabel="TFLOP/s")
-        _plain_log_axis(axes.xaxis)
-        _plain_log_axis(axes.yaxis)
+        plain_log_axis(axes.xaxis)
+        plain_log_axis(axes.yaxis)
         axes.set_title(self.summary(record), loc="left", size=9)
         axes.grid(alpha=0.25)
         axes.legend(frameon=False, loc="lower right")

@@ -8,21 +8,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .palette import BLUE, GREEN, GREY, ORANGE, PINK, RED
-from .view import View, button
+from .picture import PictureView
+from .view import button
 
 Record = Mapping[str, Any]
 
 METRICS = ("TFLOP/s", "× peer", "µs")
 
 
-class RecordView(View):
+class RecordView(PictureView):
     """Draws ``record`` with `plot`. With ``measure``, such as `bench.run`, a button adds the reader's own GPU below."""
 
     def __init__(self, record: Record, measure: Callable[[str], Record] | None = None) -> None:
         super().__init__()
         self.records = [_checked(record)]
         self._measure = measure
-        self._image = ipywidgets.HTML()
 
     def plot(self, figure: Any, record: Record) -> None:
         """Draw one record on a part of the figure."""
@@ -36,9 +36,8 @@ class RecordView(View):
         return 3.8
 
     def finish(self, *controls: ipywidgets.Widget) -> None:
-        """End the constructor."""
         extra = [button("Measure my GPU", self.measure)] if self._measure else []
-        self.assemble([*controls, *extra], self._image)
+        super().finish(*controls, *extra)
 
     def add(self, record: Record) -> None:
         """Draw another record of the same suite."""

@@ -53,3 +53,14 @@ def test_roofline():
 def test_bad_input(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+@pytest.mark.parametrize("n", [1, 4, 8])
+def test_the_best_mhc_schedule_touches_each_input_and_result_once(n):
+    streams_and_vectors = {"pre": (1, 1), "post": (2, 1), "post_pre": (2, 2), "layer": (7, 5)}
+    for job, (streams, vectors) in streams_and_vectors.items():
+        units = [sum(step.units for step in passes) for passes in hardware.mhc_schedules(job, n).values()]
+        assert units == sorted(set(units), reverse=True)
+        assert units[-1] == streams * n + vectors
+    with pytest.raises(ValueError, match="known ones are pre"):
+        hardware.mhc_schedules("head", n)

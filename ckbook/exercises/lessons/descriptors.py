@@ -1,45 +1,7 @@
 """Following an index through transforms by hand, and building a chain of them."""
 
-import reprlib
-from dataclasses import dataclass
-from typing import Any, ClassVar
-
-from ckbook.layout.descriptors import Descriptor
-from ckbook.layout.integers import unflatten
-
-from ..exercise import Exercise, Mistake
-from ..isolation import describe
-from ..plain_kinds import Calls, FunctionExercise
-from ..report import Difference, Report
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class DescriptorExercise(Exercise):
-    """Any descriptor with the solution's offsets passes, whatever its chain."""
-
-    IMPORTS: ClassVar[str] = "from ckbook.layout.descriptors import Merge, Pad, PassThrough, Unmerge, strided"
-
-    def judge(self, answer: Any) -> Report:
-        try:
-            answer = answer() if callable(answer) else answer
-        except Exception as error:
-            return Report("error", describe(error))
-        if not isinstance(answer, Descriptor):
-            return Report("wrong_kind", f"The answer is a descriptor, not {reprlib.repr(answer)}.")
-        target = self.build(self.answer)()
-        if answer.lengths != target.lengths:
-            message = f"Its lengths are {answer.lengths}, and should be {target.lengths}."
-            return Report("wrong_values", message, symptom=answer.lengths)
-        mine, right = ([str(i) if i >= 0 else "×" for i in d.table().flat] for d in (answer, target))
-        if any(wrong := [a != b for a, b in zip(mine, right, strict=True)]):
-            i = wrong.index(True)
-            found, wanted = ("padding" if text == "×" else f"at offset {text}" for text in (mine[i], right[i]))
-            return Report(
-                "wrong_values", f"It is {found}, and should be {wanted}.", f"coordinate {unflatten(i, target.lengths)}",
-                difference=Difference("offset", target.lengths, wrong, mine, right), symptom=mine,
-            )  # fmt: skip
-        return Report("passed")
-
+from ..exercise import Mistake
+from ..plain_kinds import Calls, DescriptorExercise, FunctionExercise
 
 LESSON = "02_descriptors"
 EXERCISES = [

@@ -76,7 +76,7 @@ def constants(s: Sizes) -> dict[str, Any]:
 
 def update(x: Tensor, by: Update) -> Tensor:
     s = Sizes.of(x)
-    s.check_time("post", s.n + 2)
+    s.check_time("post", 2 + s.n / 3)
     y, block = x.new_empty(x.shape), tuning.update(s)
     launch_cached(
         update_kernel, cdiv(s.tokens, block.t) * cdiv(s.c, block.c), x, by.f, by.post.contiguous(), by.res.contiguous(),
@@ -88,7 +88,7 @@ def update(x: Tensor, by: Update) -> Tensor:
 def pre(x: Tensor, by: Update | None, p: Parameters, options: Options) -> tuple[Tensor, Gated]:
     """The streams after the update, if there is one, and their gates and mix."""
     s, p = Sizes.of(x, p.weight.shape[0]), p.contiguous()
-    s.check_time("pre", 6 + (0 if by is None else s.n + 2), options.iters)
+    s.check_time("pre", 12 + (0 if by is None else 2 + s.n / 3), options.iters)
     out = Gated.empty(x, s.m, s.mp)
     gates_left = s.m > s.n
     if s.tokens and tuning.in_one_pass(s, options.schedule):
@@ -157,7 +157,7 @@ def project(
 ) -> tuple[Tensor, Tensor]:
     """The logits and the stats of streams [..., n, C]."""
     s = Sizes.of(x, weight.shape[0])
-    s.check_time("project", 3)
+    s.check_time("project", 8)
     logits, stats = floats(x, *x.shape[:-2], s.m), floats(x, *x.shape[:-2], s.mp)
     partials = _partials(x, weight, None, s)
     tokens = tuning.mix(s._replace(c=1), partials.shape[1]).t

@@ -45,7 +45,7 @@ class Sizes(NamedTuple):
     def check_time(self, what: str, passes: float, iters: int = 0) -> None:
         """Refuse a long job in the interpreter. ``passes`` is its cost in elementwise passes over the streams."""
         if self.interpreted:
-            work = passes * self.n * max(self.c, 16) + iters * next_power_of_2(self.n) ** 2
+            work = passes * self.n * max(self.c, 32) + 2.5 * iters * next_power_of_2(self.n) ** 2
             seconds = self.tokens * work * _CPU_SECONDS_PER_ELEMENT + iters * 2e-3
             check_cpu_time(seconds, f"{what} on {self.tokens:,} tokens of {self.n} x {self.c:,}")
 

@@ -1,0 +1,109 @@
+"""Mixing streams, gain, and one of Sinkhorn's divisions."""
+
+from functools import partial
+
+import numpy as np
+
+from ..exercise import Mistake
+from ..kernel_cases import Launch, blank, distinct
+from ..kernel_kind import KernelExercise
+from ..plain_kinds import NumberExercise
+
+
+def _matrices(tokens: int, n: int, padded: int) -> Launch:
+    """Each column sums to a power of two of its own, so that every quotient is exact."""
+    matrices = distinct(tokens, n, n)
+    matrices[:, -1] += 2.0 ** (9 + np.arange(n)) - matrices.sum(1)
+    arguments = {"m_ptr": matrices, "out_ptr": blank(tokens, n, n), "N": n, "NP": padded}
+    expected = matrices / matrices.sum(1, keepdims=True)
+    return Launch(f"{tokens} token(s), N = {n}, NP = {padded}", (tokens,), arguments, "out_ptr", expected)
+
+
+LESSON = "15_mhc_math"
+EXERCISES = [
+    NumberExercise(
+        name="new_stream",
+        title="one new stream",
+        statement="""
+            Three streams hold `x = [10, 20, 40]`, and the sublayer returns `f = 6`. The gates are
+            `post = [1, 0.5, 2]` and `res = [[0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]]`. What is `y[1]`?
+        """,
+        stub="new_stream = ...  # a number",
+        hints=[
+            "res is indexed [source, destination]. Which three of its entries arrive at stream 1?",
+            "Take column 1 of res times x, and add stream 1's share of f.",
+        ],
+        answer="new_stream = (0.5 * 10 + 0.5 * 20) + 0.5 * 6",
+        mistakes=[
+            Mistake(
+                "0.5 * 10 + 0.5 * 20", "0.5 * 20 + 0.5 * 40", "wrong_values",
+                "That uses row 1, which says where stream 1 goes. What arrives is in column 1.",
+            ),
+            Mistake(" + 0.5 * 6", "", "wrong_values", "The sublayer's output is missing."),
+            Mistake("0.5 * 6", "6", "wrong_values", "f is multiplied by this stream's post gate."),
+        ],
+    ),
+    NumberExercise(
+        name="compound_gain",
+        title="five percent too much",
+        statement="""
+            A model has 40 decoder layers, each with an attention and an MLP sublayer. In every res matrix the entries
+            are positive, and each row and each column sums to 1.05. What is the gain of the whole model?
+        """,
+        stub="compound_gain = ...  # a number, to within 1%",
+        hints=[
+            "Send a vector of ones through one such matrix, and then through a second.",
+            "Each matrix multiplies it by 1.05, and every sublayer has a matrix of its own.",
+        ],
+        answer="compound_gain = 1.05 ** (2 * 40)",
+        tolerance=0.01,
+        mistakes=[
+            Mistake("(2 * 40)", "40", "wrong_values", "A decoder layer has two sublayers, and so two res matrices."),
+            Mistake("1.05 **", "1 + 0.05 *", "wrong_values", "The excesses do not add up. They multiply."),
+        ],
+    ),
+    KernelExercise(
+        name="divide_columns",
+        title="one of Sinkhorn's divisions",
+        statement="""
+            `m_ptr` holds a contiguous N × N matrix of positive numbers for each token. Program t divides each column
+            of matrix t by that column's sum, with no eps. N may be any size, and `NP` is the next power of two.
+            `tl.sum(block, axis)` adds along an axis and drops it.
+        """,
+        stub="""
+            @triton.jit
+            def divide_columns(m_ptr, out_ptr, N, NP: tl.constexpr):
+                row = tl.arange(0, NP)[:, None]
+                column = tl.arange(0, NP)[None, :]
+                pass  # your code
+        """,
+        hints=[
+            "Load the matrix as one NP x NP block. Its entries are at t * N * N + row * N + column.",
+            "A column's sum runs over the rows, which are axis 0. The padding must add nothing to it.",
+            "Index the sums with [None, :], so that they line up with the columns again.",
+        ],
+        answer="""
+            @triton.jit
+            def divide_columns(m_ptr, out_ptr, N, NP: tl.constexpr):
+                row = tl.arange(0, NP)[:, None]
+                column = tl.arange(0, NP)[None, :]
+                offsets = tl.program_id(0) * N * N + row * N + column
+                mask = (row < N) & (column < N)
+                matrix = tl.load(m_ptr + offsets, mask=mask, other=0.0)
+                tl.store(out_ptr + offsets, matrix / tl.sum(matrix, 0)[None, :], mask=mask)
+        """,
+        mistakes=[
+            Mistake(
+                "0)[None, :], mask", "1)[:, None], mask", "wrong_values",
+                "This divides the rows. A column's sum runs along axis 0.",
+            ),
+            Mistake(
+                "0)[None, :], mask", "0)[:, None], mask", "wrong_values",
+                "Row i is divided by the sum of column i. The sums must lie along the columns: [None, :].",
+            ),
+            Mistake(", other=0.0", "", "wrong_values", "Without other=0.0, undefined padding goes into the sums."),
+            Mistake("(row < N) & (column < N)", "column < N", "out_of_bounds", "The rows past N need a mask too."),
+        ],
+        cases=[partial(_matrices, *case) for case in ((1, 2, 2), (1, 3, 4), (3, 4, 4), (2, 5, 8))],
+    ),
+]  # fmt: skip
