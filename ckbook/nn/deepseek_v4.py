@@ -12,6 +12,7 @@ from transformers.models.deepseek_v4 import modeling_deepseek_v4 as stock
 
 from ckbook.kernels import mhc
 
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 # The arguments that the stock layer names, after self, hidden_states and input_ids. It hands them all to attention.
 _ATTENTION_DEFAULTS = {
     name: parameter.default
@@ -41,11 +42,23 @@ class DeepseekV4HyperHead(stock.DeepseekV4HyperHead):
         return mhc.head(x, self.hc_fn, self.hc_scale, self.hc_base, eps=self.eps, norm_eps=_norm_eps(self))
 
 
+def _join(connection: Any, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
+    """A hook expects the stock arguments and results, so a connection that has one runs as two operations."""
+    if not any(getattr(connection, hooks) for hooks in _HOOKS):
+        return connection(x, sublayer)
+    post, comb, collapsed = connection(x)
+    return mhc.post(x, sublayer(collapsed), post, comb)
+
+
 class DeepseekV4DecoderLayer(stock.DeepseekV4DecoderLayer):
     def forward(self, hidden_states: Tensor, input_ids: Tensor | None = None, *args: Any, **kwargs: Any) -> Tensor:
         kwargs = _ATTENTION_DEFAULTS | dict(zip(_ATTENTION_DEFAULTS, args, strict=False)) | kwargs
-        hidden_states = self.attn_hc(hidden_states, lambda u: self.self_attn(self.input_layernorm(u), **kwargs)[0])
-        return self.ffn_hc(hidden_states, lambda u: self.mlp(self.post_attention_layernorm(u), input_ids=input_ids))
+        hidden_states = _join(
+            self.attn_hc, hidden_states, lambda u: self.self_attn(self.input_layernorm(u), **kwargs)[0]
+        )
+        return _join(
+            self.ffn_hc, hidden_states, lambda u: self.mlp(self.post_attention_layernorm(u), input_ids=input_ids)
+        )
 
 
 REPLACEMENTS: dict[type, type] = {

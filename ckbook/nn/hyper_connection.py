@@ -20,7 +20,7 @@ def _logit(share: float) -> float:
 
 
 class ExpandStreams(torch.nn.Module):
-    """The entry: [..., dim] becomes n equal streams [..., n, dim]. The result is a view, which the kernels accept."""
+    """The entry: [..., dim] becomes n equal streams [..., n, dim]. They share memory: clone before writing in place."""
 
     def __init__(self, n: int) -> None:
         super().__init__()

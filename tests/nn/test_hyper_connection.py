@@ -114,3 +114,9 @@ def test_distributed_data_parallel_on_two_processes(tmp_path, monkeypatch):
     for rank in range(2):
         for grad, right in zip(torch.load(tmp_path / f"{rank}.pt"), expected, strict=True):
             assert_close(2 * grad, right.double(), 1e-3)
+
+
+@pytest.mark.parametrize("grad", [False, True])
+def test_a_sublayer_that_returns_a_tuple_is_named(grad):
+    with torch.set_grad_enabled(grad), pytest.raises(TypeError, match=r"sublayer must return one tensor.*item 0"):
+        nn.HyperConnection(torch.nn.GRU(8, 8), 2, 8)(torch.randn(3, 2, 8))

@@ -88,3 +88,12 @@ def test_a_model_that_cannot_be_patched_is_left_whole():
     with pytest.raises(ValueError, match="between 1 and 8"):
         nn.patch_transformers(stock)
     assert [type(part) for part in stock.modules()] == before
+
+
+def test_a_hook_on_a_connection_sees_and_changes_the_stock_results():
+    stock, patched, ids = models()
+    before = patched(ids).logits
+    for model in (stock, patched):
+        model.model.layers[1].ffn_hc.register_forward_hook(lambda _, __, gates: (gates[0], gates[1].mT, gates[2]))
+    assert_close(after := patched(ids).logits, stock(ids).logits.double())
+    assert not torch.allclose(after, before, atol=1e-3)

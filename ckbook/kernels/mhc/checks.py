@@ -66,6 +66,11 @@ def parameters(x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor, norm_weig
     if c == 0:
         raise ValueError(f"x is {[*x.shape]}, and streams with no columns have no RMS")
     m, rows = (n, "n") if head else (n * n + 2 * n, "n*n + 2n")
+    if n > 1 and weight.ndim == 2 and weight.shape[1] == c and tuple(weight.shape) != (n * c, m):
+        raise ValueError(
+            f"x is {[*x.shape]}, so weight must be [{rows}, n*C] = {[m, n * c]}, not {[*weight.shape]}. If x holds "
+            "its streams end to end, as in Megatron, pass x.unflatten(-1, (n, C))"
+        )
     matrix(weight, "weight", f"[{rows}, n*C]", (m, n * c), "CK, Liger and the paper")
     shape(bias, "bias", f"[{rows}]", (m,))
     if not (head and scale.ndim == 0):
@@ -81,6 +86,13 @@ def update(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> None:
     shape(f, "f, the sublayer's output,", "[..., C]", (*lead, c))
     shape(post, "post", "[..., n]", (*lead, n))
     shape(res, "res", "[..., n, n]", (*lead, n, n))
+
+
+def sublayer_result(f: Any) -> Tensor:
+    if not isinstance(f, Tensor):
+        hint = "; wrap it to take item 0" if isinstance(f, tuple | list) else ""
+        raise TypeError(f"the sublayer must return one tensor, not {type(f).__name__}{hint}")
+    return f
 
 
 def number(value: Any, name: str, least: float = -math.inf) -> float:

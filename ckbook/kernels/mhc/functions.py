@@ -118,7 +118,7 @@ def around(
     arguments = (x, weight, scale, bias, norm_weight, *checks.options(iters, eps, norm_eps, post_mult, "auto"))
     if not recording(x, weight, scale, bias, norm_weight):
         u, gate, res, _ = operators.pre(*arguments)
-        return post(x, sublayer(u), gate, res)
+        return post(x, checks.sublayer_result(sublayer(u)), gate, res)
     u, gate, res, _, mixed = operators.opening(*arguments)
-    checks.update(x, f := sublayer(u), gate, res)
+    checks.update(x, f := checks.sublayer_result(sublayer(u)), gate, res)
     return operators.closing(mixed, x.detach(), f, gate, res)

@@ -67,3 +67,8 @@ def test_transformer_engine(d, recipes):
     weight = recipes["streams_first"](d.weight, N)
     found = mhc.around(torch.sin, x.mT, weight, d.scale, d.bias, eps=0, norm_eps=2**-23)
     assert_close(found, their_layer(x.mT, pre, post, res.exp().mT))
+
+
+def test_megatrons_flat_streams_are_recognised_in_a_small_batch(d):
+    with pytest.raises(ValueError, match=r"x.unflatten\(-1, \(n, C\)\)"):
+        mhc.pre(d.x.reshape(25, 2, -1), d.weight, d.scale, d.bias)
