@@ -46,6 +46,6 @@ def table(record: Record) -> str:
     summary = [
         f"{name}: geometric mean {statistics.geometric_mean(values):.3f} x peer, least {min(values):.3f}"
         for name, values in ratios.items()
-        if len(values) > 2
+        if len(values) > 2 and not in_units  # those cases are different jobs
     ]
     return "\n".join(lines + ([""] if summary else []) + summary)

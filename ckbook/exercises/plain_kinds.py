@@ -117,7 +117,8 @@ class EncodingExercise(Exercise):
             if any(wrong := [a != b for a, b in zip(mine, right, strict=True)]):
                 i = wrong.index(True)
                 x = tuple(map(int, np.unravel_index(i, enc.x_lengths)))
-                message = f"It is in {what} {mine[i]}, and should be in {what} {right[i]}."
+                here, there = _place(enc, x, what), _place(target, x, what)
+                message = f"It is in {here}, and should be in {there}."
                 difference = Difference(what, enc.x_lengths, wrong, mine, right)
                 return Report("wrong_values", message, f"element {x}", difference=difference, symptom=mine)
         return Report("passed")
@@ -128,9 +129,16 @@ def _threads(enc: Encoding) -> tuple[int, ...]:
     return tuple(length for length in enc.p_lengths if length > 1)
 
 
+def _place(enc: Encoding, x: tuple[int, ...], what: str) -> str:
+    owners = enc.owners(x)
+    if what == "register":
+        return f"register {enc.buffer_offset(owners[0][1])}"
+    return " and ".join(enc.thread_name(p) for p, _ in owners[:4]) + " and more" * (len(owners) > 4)
+
+
 def _labels(enc: Encoding) -> tuple[list[str], list[str]]:
     threads, registers = enc.owner_table()
-    holders = ["+".join(map(str, row)) for row in threads.reshape(-1, enc.copies).tolist()]
+    holders = [",".join(map(str, row)) for row in threads.reshape(-1, enc.copies).tolist()]
     return holders, [str(register) for register in registers.ravel()]
 
 

@@ -35,8 +35,8 @@ def mhc_schedules(job: str, n: int = 4) -> dict[str, list[Pass]]:
             "one pass": [update],
         },
         "post_pre": {
-            "two passes": [update, Pass("project", y, {}), Pass("mix", y, u)],
-            "post, then pre": [update, Pass("project, mix", y, u)],
+            "post, two-pass pre": [update, Pass("project", y, {}), Pass("mix", y, u)],
+            "post, one-pass pre": [update, Pass("project, mix", y, u)],
             "one pass": [Pass("update, project, mix", x | f, y | u)],
         },
         "layer": {

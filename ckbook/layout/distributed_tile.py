@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .encoding import Encoding, IndexLike, checked_index, require_encoding
-from .integers import flatten
+from .integers import flatten, unflatten
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +40,10 @@ class DistributedTile:
         if self.encoding.copies > 1 and (differs := (copies != first) & ((copies == copies) | (first == first))).any():
             *x, copy = np.argwhere(differs)[0].tolist()
             holders, values = threads[tuple(x)], copies[tuple(x)]
+            names = [self.encoding.thread_name(unflatten(int(holders[i]), self.encoding.p_lengths)) for i in (0, copy)]
             raise ValueError(
-                f"the copies of element {tuple(x)} differ: thread {holders[0]} has {values[0]} and thread "
-                f"{holders[copy]} has {values[copy]}. Threads that share an element must agree on it"
+                f"the copies of element {tuple(x)} differ: {names[0]} has {values[0]} and "
+                f"{names[1]} has {values[copy]}. Threads that share an element must agree on it"
             )
         return first[..., 0].copy()
 

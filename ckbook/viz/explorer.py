@@ -44,7 +44,7 @@ class Explorer(View):
 
     def show(self, encoding: Encoding) -> None:
         """Show another encoding."""
-        self._encoding = showable(encoding)
+        self._encoding = encoding = showable(encoding)
         with self.changing():
             for control, count in zip((self.wave, self.lane), waves_and_lanes(encoding), strict=True):
                 control.options = all_or_one(count)

@@ -45,8 +45,12 @@ class MhcTraffic(RecordView):
             names, [min(times[name], right) for name in names], color=[GREY if n in peers else BLUE for n in names]
         )
         for bar, name in zip(bars, names, strict=True):
-            cut, text = times[name] > 0.85 * right, f" {times[name]:.1f}{' →' if times[name] > right else ''} "
+            cut, text = times[name] > 0.88 * right, f" {times[name]:.1f} "
             measured.text(bar.get_width(), bar.get_center()[1], text, va="center", ha="right" if cut else "left")
+            if times[name] > right:  # a break in the bar
+                measured.text(
+                    0.8 * right, bar.get_center()[1], "//", color="white", size=17, va="center", weight="bold"
+                )
         measured.yaxis.set_inverted(True)
         measured.set_title(f"Measured time: {case['name']}", loc="left", size=9.5)
         unit = case["unit_bytes"] / record["limits"]["gb_per_s"] / 1e3
@@ -81,8 +85,8 @@ def _draw_schedules(axes: Axes, schedules: dict[str, list[Any]], right: float) -
             for tensors, colour in ((step.reads, "#bfe0f5"), (step.writes, ORANGE)):
                 for name, units in tensors.items():
                     axes.barh(row + 0.17, units, 0.48, left, color=colour, edgecolor="white")
-                    if units * 70 > len(name) * right:  # it fits
-                        axes.text(left + units / 2, row + 0.17, name, ha="center", va="center", size=8)
+                    size, turn = (8, 0) if units * 70 > len(name) * right else (6, 90)
+                    axes.text(left + units / 2, row + 0.17, name, ha="center", va="center", size=size, rotation=turn)
                     left += units
         axes.text(left, row + 0.17, f" {left}", va="center")
     axes.set_yticks([row + 0.17 for row in range(len(schedules))], list(schedules))

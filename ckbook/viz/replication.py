@@ -6,13 +6,14 @@ import functools
 import ipywidgets
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from ckbook.layout import EXAMPLES, Encoding, embed_encoding, reduce_encoding
 from ckbook.layout.encoding import Index, IndexLike, checked_index
-from ckbook.layout.integers import flatten
+from ckbook.layout.integers import flatten, in_range
 from ckbook.layout.slicing.window import runs_text
 
-from .cells import Cells, Digit, draw_side_by_side
+from .cells import Cells, Digit, Word, draw_side_by_side
 from .grid import Grid
 from .palette import colour_numbers
 from .thread_map import COLOURINGS, describe, element_at, showable, thread_cells, waves_and_lanes
@@ -28,11 +29,11 @@ def _text(x: Index) -> str:
 class Owners(View):
     """A tile beside its threads. Pick an element to light all that hold it, or a thread to go to its first element.
 
-    With ``reduce`` set to an X dimension, it lights the line that is summed and the threads that end with the sum.
+    With ``reduce`` set to an X dimension, it lights the line that is reduced and the threads that get the result.
     """
 
     def __init__(
-        self, encoding: Encoding = EXAMPLES["block_a_128x32"], element: IndexLike | None = None, *,
+        self, encoding: Encoding | str = EXAMPLES["block_a_128x32"], element: IndexLike | None = None, *,
         reduce: int | None = None, colour: str = "lane",
     ) -> None:  # fmt: skip
         super().__init__()
@@ -41,7 +42,8 @@ class Owners(View):
         self._element = (0,) * rank if element is None else checked_index(element, enc.x_lengths, "x")
         self.colour = choice("colour", COLOURINGS, colour)
         dims = [("nothing", "nothing"), *((f"X{dim}", dim) for dim in range(rank))]
-        self.reduce = choice("sum over", dims, "nothing" if reduce is None else reduce)
+        dim = "nothing" if reduce is None else in_range(reduce, "reduce", -rank, rank - 1) % rank
+        self.reduce = choice("reduce", dims, dim)
         self._grids = [Grid(self._on_element, max_height=420), Grid(self._on_thread, max_height=240)]
         self.assemble([self.colour, self.reduce], ipywidgets.VBox(self._grids))
 
@@ -51,7 +53,10 @@ class Owners(View):
         self.message.say(self.facts())
 
     def draw(self, figure: Figure) -> None:
-        draw_side_by_side(figure, self._cells(), (250, 270))
+        tile, threads = self._cells()
+        draw_side_by_side(figure, (tile, threads), (250, 270 if threads.colours.shape[1] <= 16 else 400))
+        if self.reduce.value == "nothing" and tile.lit is not None:  # one small cell is easily missed
+            figure.axes[0].plot(*np.argwhere(tile.lit)[0, ::-1], "ko", markersize=12, fillstyle="none")
 
     def facts(self) -> str:
         enc, x = self._result()
@@ -63,7 +68,7 @@ class Owners(View):
         more = " and more" if len(np.unique(waves)) > _LISTED else ""
         what = _text(self._element) + " is"
         if enc is not self._encoding:
-            what = f"The sum over X{self.reduce.value} through {_text(self._element)} ends up"
+            what = f"The reduction of X{self.reduce.value} through {_text(self._element)} ends up"
         return (
             f"{what} in register {registers[x]} of {enc.copies} thread{'s' * (enc.copies > 1)}: "
             f"{'; '.join(holders)}{more}. R = {list(enc.rs_lengths)}."
@@ -83,11 +88,12 @@ class Owners(View):
         shape = waves_and_lanes(enc)
         holds = np.isin(np.arange(enc.thread_count), enc.owner_table()[0][x]).reshape(shape)
         copy = np.reshape([flatten(enc.r_index(p), enc.rs_lengths) for p in np.ndindex(enc.p_lengths)], shape)
-        colours, palette, legend = colour_numbers(copy, enc.copies)
+        wave, lane = np.indices(shape)
+        by = "wave" if self.colour.value == "wave" else "lane"
+        colours, palette, _ = colour_numbers(*((wave, shape[0]) if by == "wave" else (lane, shape[1])))
         threads = Cells(
             colours, palette, "threads", ("wave", "lane"), {"copy": copy}, lit=holds, label=[Digit("column")],
             hover=["wave ", Digit("row"), ", lane ", Digit("column"), " has copy ", Digit("copy")],
-            legend_title="copy", legend=legend,
         )  # fmt: skip
         return [dataclasses.replace(tile, title="tile", lit=picked.reshape(tile.colours.shape)), threads]
 
@@ -106,10 +112,11 @@ class Embedding(View):
     """``outer``, ``inner`` and ``layout.embed_encoding(outer, inner)``. Pick a cell of any to find it in the others."""
 
     def __init__(
-        self, outer: Encoding, inner: Encoding, element: IndexLike | None = None, *, colour: str = "wave"
+        self, outer: Encoding | str, inner: Encoding | str, element: IndexLike | None = None, *, colour: str = "wave"
     ) -> None:
         super().__init__()
-        self._parts = (showable(outer), showable(inner), showable(embed_encoding(outer, inner)))
+        outer, inner = showable(outer), showable(inner)
+        self._parts = (outer, inner, showable(embed_encoding(outer, inner)))
         shape = self._parts[2].x_lengths
         self._element = (0,) * len(shape) if element is None else checked_index(element, shape, "x")
         self.colour = choice("colour of the result", COLOURINGS, colour)
@@ -128,6 +135,9 @@ class Embedding(View):
 
     def draw(self, figure: Figure) -> None:
         draw_side_by_side(figure, self._cells(), (60, 130, 200))
+        shape = self._parts[2].x_lengths
+        down, across = divmod(flatten(self._element, shape), shape[-1] if shape else 1)
+        figure.axes[2].add_patch(Rectangle((across - 0.5, down - 0.5), 1, 1, fill=False, linewidth=2, zorder=5))
 
     def facts(self) -> str:
         both, (which, within) = self._parts[2], self._split()
@@ -155,10 +165,8 @@ class Embedding(View):
         ):
             cells, lit = thread_cells(enc, colour, None, None), np.zeros(enc.x_lengths, dtype=bool)
             lit[where] = True
-            second = () if title == "outer" else cells.second_label
-            panels.append(
-                dataclasses.replace(cells, title=title, lit=lit.reshape(cells.colours.shape), second_label=second)
-            )
+            cells = dataclasses.replace(cells, title=title, lit=lit.reshape(cells.colours.shape))
+            panels.append(_with_every_wave(cells, enc) if title == "outer" else cells)
         return panels
 
     def _on_pick(self, part: int, cell: tuple[int, int] | None) -> None:
@@ -168,3 +176,11 @@ class Embedding(View):
             joined = (a * size + b for a, b, size in zip(which, within, self._parts[1].x_lengths, strict=True))
             self._element = x if part == 2 else tuple(joined)
             self.refresh()
+
+
+def _with_every_wave(cells: Cells, enc: Encoding) -> Cells:
+    """Label each cell with its holders, which is what an outer encoding is about."""
+    holders = enc.owner_table()[0].reshape(-1, enc.copies)
+    words = [",".join(map(str, waves[:2])) + "…" * (enc.copies > 2) for waves in holders.tolist()]
+    numbers = {**cells.numbers, "place": np.arange(len(words)).reshape(cells.colours.shape)}
+    return dataclasses.replace(cells, numbers=numbers, label=[Word("place", words)], second_label=())

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from ckbook.layout import reverse_slice_steps
 from ckbook.layout.integers import in_range
+from ckbook.layout.slicing.scan import ScanStep
 from ckbook.layout.slicing.window import runs_text
 
 from .cells import Cells, Digit, draw_cells
@@ -18,6 +19,10 @@ from .palette import BLUE, ORANGE
 from .view import View, slider
 
 MAX_ELEMENTS = 4096
+
+
+def _heading(step: ScanStep) -> str:
+    return f"#{step.position}: length {step.length}"
 
 
 class ScanSteps(View):
@@ -69,12 +74,12 @@ class ScanSteps(View):
 
     def _strips(self) -> Strips:
         boxes = [
-            Box([f"length {s.length}", "masked" if s.masked else f"takes {s.taken}", f"{s.left} left"],
+            Box([_heading(s), "masked" if s.masked else f"takes {s.taken}", f"leaves {s.left}"],
                 ORANGE if s.taken < s.length else BLUE)
-            if i < self.step.value else Box([f"length {s.length}", "\xa0", "\xa0"], PLAIN)
+            if i < self.step.value else Box([_heading(s), "\xa0", "\xa0"], PLAIN)
             for i, s in enumerate(reverse_slice_steps(self._lengths, self.size.value, self._mask))
         ]  # fmt: skip
-        return [("factors", boxes[::-1])]
+        return [("scan ←", boxes[::-1])]
 
     def _cells(self) -> Cells:
         columns = max(width for width in range(1, 65) if self._count % width == 0 and width**2 <= 32 * self._count)

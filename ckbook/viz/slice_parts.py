@@ -45,6 +45,12 @@ def buffer_panels(enc: Encoding, window: np.ndarray, answer: Slice | SliceError,
     return [_buffer(enc, window, thread, everything, "would keep") for thread in answer.threads or [p]]
 
 
+def ck_panels(enc: Encoding, window: np.ndarray, returned: np.ndarray, p: Index) -> list[Cells]:
+    """The registers of thread ``p`` that were asked for, and those that CK returns."""
+    masks = {"in the window": window, "CK returns": returned}
+    return [_buffer(enc, mask, p, np.arange(enc.buffer_size), title) for title, mask in masks.items()]
+
+
 def _buffer(enc: Encoding, window: np.ndarray, p: Index, registers: np.ndarray, when: str) -> Cells:
     held = enc.table()[flatten(p, enc.p_lengths), registers]
     columns = min(enc.buffer_size, max(_BUFFER_COLUMNS, math.isqrt(enc.buffer_size)))

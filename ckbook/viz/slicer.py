@@ -17,7 +17,7 @@ from .cells import Cells, cell_size, draw_cells
 from .factor_strip import draw_strips, strips_html
 from .grid import Grid
 from .paste import PasteBox
-from .slice_parts import buffer_panels, factor_strips
+from .slice_parts import buffer_panels, ck_panels, factor_strips
 from .thread_map import COLOURINGS, element_at, showable, thread_cells, waves_and_lanes
 from .view import Message, View, button, choice, row
 
@@ -70,7 +70,7 @@ class Slicer(View):
 
     def show(self, encoding: Encoding) -> None:
         """Show another encoding, whole."""
-        showable(encoding)
+        encoding = showable(encoding)
         with self.changing():
             self._take(encoding)
             for control, count in zip((self.wave, self.lane), waves_and_lanes(encoding), strict=True):
@@ -169,7 +169,10 @@ class Slicer(View):
 
     def _panels(self, answer: Slice | SliceError) -> list[Cells]:
         thread = self.wave.value * waves_and_lanes(self._encoding)[1] + self.lane.value
-        return buffer_panels(self._encoding, self._mask(), answer, unflatten(thread, self._encoding.p_lengths))
+        p = unflatten(thread, self._encoding.p_lengths)
+        if self.light.value != "window":
+            return ck_panels(self._encoding, self._mask(), ck_slice(self._encoding, *self.window).elements, p)
+        return buffer_panels(self._encoding, self._mask(), answer, p)
 
     def _on_pick(self, cell: tuple[int, int] | None) -> None:
         if cell is not None:

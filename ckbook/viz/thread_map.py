@@ -22,7 +22,8 @@ def waves_and_lanes(enc: Encoding) -> tuple[int, int]:
     return enc.thread_count // lanes, lanes
 
 
-def showable(encoding: Encoding) -> Encoding:
+def showable(encoding: Encoding | str) -> Encoding:
+    encoding = Encoding.from_cpp(encoding) if isinstance(encoding, str) else encoding
     if not isinstance(encoding, Encoding):
         raise TypeError(f"this widget shows an Encoding or C++ text, not {type(encoding).__name__}")
     check_size(encoding.thread_count * encoding.buffer_size)
@@ -74,7 +75,7 @@ def thread_cells(enc: Encoding, colour: str, wave: int | None, lane: int | None)
         regions="wave" if colour == "wave" else "shown",
         lit=None if wave is None and lane is None else np.asarray(chosen.any(axis=2)),
         label=[label],
-        second_label=["r", Digit("register")] if colour == "lane" else ["l", Digit("shown", 1, lanes)],
+        second_label=["r", Digit("register")] if colour == "lane" else ["L", Digit("shown", 1, lanes)],
         hover=_hover(enc, threads[0, 0]),
         legend_title=f"first {colour}" if enc.copies > 1 and colour != "register" else colour, legend=legend,
     )  # fmt: skip

@@ -50,7 +50,7 @@ class TrainingCurves(PictureView):
                     axes.plot(run["at"], values, label=None if i else kind, **style)
                     if len(alive := np.flatnonzero(np.isfinite(values))) and alive[-1] < len(values) - 1:
                         axes.plot(run["at"][alive[-1]], values[alive[-1]], "kx", label="diverged")
-        loss.set(xlabel="step", ylabel="held-out loss (nats for a byte)")
+        loss.set(xlabel="step", ylabel="cross-entropy on held-out text")
         loss.set_ylim(top=min(loss.get_ylim()[1], 6))  # a blind guess scores 5.5
         gain.set(xlabel="step", ylabel="gain of the res matrices", yscale="log")
         gain.set_ylim(0.5, max(gain.get_ylim()[1], 10))

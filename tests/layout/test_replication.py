@@ -75,5 +75,5 @@ def test_copies_are_separate_and_must_agree_to_be_gathered():
     assert np.isnan(tile.to_array()).all()
     tile.thread_buffer([1, 0])[0] = 7
     assert np.isnan(array).all()
-    with pytest.raises(ValueError, match=r"element \(0, 0\) differ: thread 0 has nan and thread 64 has 7"):
+    with pytest.raises(ValueError, match=r"\(0, 0\) differ: wave 0, lane 0 has nan and wave 1, lane 0 has 7"):
         tile.to_array()

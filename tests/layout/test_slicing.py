@@ -245,3 +245,18 @@ def test_set_refuses_another_distribution_and_writes_nothing():
         tile, layout.DistributedTile.from_array(respelled, np.ones((2, 8), dtype=int)), [2, 0], [4, 8]
     )
     assert tile.to_array().sum(axis=1).tolist() == [0, 0, 8, 8]
+
+
+def test_a_refusal_mentions_the_other_dimensions_at_fault():
+    enc = layout.EXAMPLES["block_c_128x128"]
+    with pytest.raises(layout.SliceError, match="not free on X1 either"):
+        layout.slice_distribution(enc, [0, 0], [16, 16])
+    with pytest.raises(layout.SliceError) as caught:
+        layout.slice_distribution(enc, [0, 0], [16, 64])
+    assert "either" not in str(caught.value)
+
+
+def test_cks_needless_refusal_names_the_factor():
+    enc = layout.Encoding([], [[4], [3, 2]], [[1]], [[0]], [2, 2], [0, 1])
+    text = str(layout.ck_slice(enc, [0, 0], [None, 2]))
+    assert "it needs a Y at place 0 of X0, although that dimension is not sliced, and finds P0" in text

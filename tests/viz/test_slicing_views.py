@@ -64,3 +64,15 @@ def test_owners_of_an_element_and_of_a_sum():
     assert view.facts() == "(40, 9) is in register 5 of 2 threads: wave 2, lane 8; wave 3, lane 8. R = [2]."
     view.reduce.value = 1
     assert "4 threads: wave 2, lane 8, 40; wave 3, lane 8, 40. R = [2, 2]." in view.facts()
+
+
+def test_text_and_negative_dimensions_are_taken():
+    assert viz.Owners(TINY.to_cpp(), reduce=-1).facts() == viz.Owners(TINY, reduce=1).facts()
+    assert viz.Embedding(TINY.to_cpp(), TINY.to_cpp()).facts() == viz.Embedding(TINY, TINY).facts()
+
+
+def test_cks_registers_are_shown_beside_those_that_were_asked_for():
+    view = viz.Slicer(BLOCK_C, [0, 64], [None, None], light="CK's answer")
+    asked, returned = (cells.lit.ravel() for cells in view._panels(view._answer()))
+    assert asked.tolist() == ([False] * 16 + [True] * 16) * 2
+    assert (asked != returned).all()

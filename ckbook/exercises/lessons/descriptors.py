@@ -45,6 +45,7 @@ EXERCISES = [
                 "wrong_values",
                 "That is i again, as if the matrix had been rearranged. It has not moved: it still lies row after row.",
             ),
+            Mistake("row * row_stride", "row * rows", "wrong_values", "The rows lie row_stride elements apart."),
         ],
         cases=[
             Calls("a 4 × 6 matrix with no gaps", (24,), lambda i: (i, 4, 6)),
@@ -55,7 +56,7 @@ EXERCISES = [
         name="patch_offset",
         title="im2col, by hand",
         statement="""
-            An image of `height` × `width` pixels lies row after row, and gets a 3 × 3 kernel with a padding of 1, as
+            An image of `height` × `width` pixels lies row after row, and gets a 3 × 3 filter with a padding of 1, as
             in `patches` above. So there is one patch for each pixel. Return the offset of entry `k` of patch `m`, or
             −1 if that entry is padding.
         """,
@@ -94,6 +95,7 @@ EXERCISES = [
                 "wrong_values",
                 "There is padding above and to the left as well, where an index is negative.",
             ),
+            Mistake("m // width", "m // height", "wrong_values", "A row of the image has `width` patches."),
         ],
         cases=[
             Calls("a 3 × 4 image", (12, 9), lambda m, k: (m, k, 3, 4)),
@@ -144,6 +146,12 @@ EXERCISES = [
                 "[2, 3]), PassThrough(2), PassThrough(4)]\n    return cut.transform(stack, lower=[[2, 0]",
                 "wrong_values",
                 "The tiles are numbered downwards. The dimension that a merge lists last is the fastest.",
+            ),
+            Mistake(
+                "strided([5, 7]).transform([Pad(5, 0, 1), Pad(7, 0, 1)])",
+                "strided([6, 8])",
+                "wrong_values",
+                "That describes a matrix that is stored as 6 x 8. Ours is stored as 5 x 7, and is only padded to that.",
             ),
         ],
     ),

@@ -31,6 +31,7 @@ EXERCISES = [
             Mistake("(3 * 1000)", "1000", "wrong_values", "The projection reads all the streams, not one."),
             Mistake(" + logits + 3", "", "wrong_values", "That is the weight. The bias and the scales are missing."),
             Mistake("logits + 3", "logits", "wrong_values", "The three scales are parameters too."),
+            Mistake("3 + 3 + 3 * 3", "24", "wrong_values", "24 logits are for four streams. Here n is 3."),
         ],
     ),
     FunctionExercise(

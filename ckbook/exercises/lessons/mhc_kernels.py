@@ -52,6 +52,7 @@ EXERCISES = [
                 "The fused kernel must still write y: the next update needs it.",
             ),
             Mistake("separate - ", "", "wrong_values", "That is what the fused kernel moves, not what it saves."),
+            Mistake(" - (8 + 1 + 8 + 1)", "", "wrong_values", "That is all that the separate calls move."),
         ],
     ),
     FunctionExercise(
@@ -60,7 +61,7 @@ EXERCISES = [
         statement="""
             Tickets count from 0, and each tile takes `parts` of them in a row. A program projects its part of its own
             tile, and then waits until **all** parts of the tile `lag` before its own are projected. Return the highest
-            ticket that it waits for, or -1 if there is no such tile. (Is it always below its own? What if `lag` is 0?)
+            ticket that it waits for, or -1 if there is no such tile.
         """,
         stub="""
             def last_awaited(ticket, parts, lag):
@@ -82,6 +83,7 @@ EXERCISES = [
             ),
             Mistake("(tile + 1) * parts - 1", "tile * parts", "wrong_values", "That is the tile's lowest ticket."),
             Mistake("tile >= 0", "tile > 0", "wrong_values", "Tile 0 exists, and is waited for like any other."),
+            Mistake(" if tile >= 0 else -1", "", "wrong_values", "The first tiles have none to wait for: return -1."),
         ],
         cases=[_tickets(3, 1), _tickets(4, 2), _tickets(1, 3)],
     ),
@@ -124,6 +126,8 @@ EXERCISES = [
                 "res is applied without its transpose. It is indexed [source, destination].",
             ),
             Mistake("(t * N + i) * N + j", "i * N + j", "wrong_values", "Each token has a res matrix of its own."),
+            Mistake("tl.load(post_ptr + t * N + j) * ", "(1 + 0 * j) * ", "wrong_values", "f needs its post gate."),
+            Mistake("tl.load(post_ptr + t * N + j) * ", "(0 * j) * ", "wrong_values", "The term post * f is missing."),
             Mistake("y += ", "y = ", "wrong_values", "Each source replaces y, so only the last one counts."),
             Mistake("y, mask=c < C", "y", "out_of_bounds", "The last block of columns needs a mask on the store too."),
         ],

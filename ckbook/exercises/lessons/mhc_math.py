@@ -60,6 +60,7 @@ EXERCISES = [
         mistakes=[
             Mistake("(2 * 40)", "40", "wrong_values", "A decoder layer has two sublayers, and so two res matrices."),
             Mistake("1.05 **", "1 + 0.05 *", "wrong_values", "The excesses do not add up. They multiply."),
+            Mistake(" ** (2 * 40)", "", "wrong_values", "That is one matrix's gain. A signal passes them all."),
         ],
     ),
     KernelExercise(
@@ -102,7 +103,11 @@ EXERCISES = [
                 "Row i is divided by the sum of column i. The sums must lie along the columns: [None, :].",
             ),
             Mistake(", other=0.0", "", "wrong_values", "Without other=0.0, undefined padding goes into the sums."),
-            Mistake("(row < N) & (column < N)", "column < N", "out_of_bounds", "The rows past N need a mask too."),
+            Mistake("other=0.0", "other=1.0", "wrong_values", "The padding goes into the sums, so it must be 0."),
+            Mistake(
+                "(row < N) & (column < N)", "column < N", "out_of_bounds",
+                "A row lies past the matrix. Rows are N apart, not NP, and those from N on need a mask too.",
+            ),
         ],
         cases=[partial(_matrices, *case) for case in ((1, 2, 2), (1, 3, 4), (3, 4, 4), (2, 5, 8))],
     ),

@@ -29,6 +29,7 @@ EXERCISES = [
                 " * 4 //", " * 8 //", "wrong_values",
                 "That gives every wave all of B. A wave needs only the half for its own columns of C.",
             ),
+            Mistake("// 512", "// 8", "wrong_values", "That is what a whole wave holds. It has 64 lanes."),
         ],
     ),
     EncodingExercise(
@@ -62,6 +63,14 @@ EXERCISES = [
                 "(waves_for_b, wave_tile)", "(wave_tile, waves_for_b)", "wrong_values",
                 "Outer and inner are the wrong way round. The arrangement of waves is the outer one.",
             ),
+            Mistake(
+                "[2], [[2], []], [[0, 1]], [[0, 0]]", "[], [[2], []], [[1]], [[0]]", "wrong_values",
+                "That has two waves, and the block has four. The waves that share a piece need an R factor.",
+            ),
+            Mistake(
+                "layout.embed_encoding(waves_for_b, wave_tile)", "waves_for_b", "wrong_values",
+                "That is the arrangement of waves alone. Embed the wave's own tile in it.",
+            ),
         ],
     ),
     EncodingExercise(
@@ -70,7 +79,7 @@ EXERCISES = [
         statement="""
             Write the encoding of the **column** sums of `tiny`, without calling `reduce_encoding`. `tiny` has rows
             `[2, 2]`, owned by Y0 and the lane, and columns `[4, 2]`, owned by the lane and Y1. The lane lists its row
-            factor first.
+            factor first. The columns become the result's only dimension, so their factors move to major 1.
         """,
         stub="""
             def column_sums():

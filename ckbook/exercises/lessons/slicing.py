@@ -56,7 +56,7 @@ EXERCISES = [
         mistakes=[
             Mistake(
                 " and (within_one or whole_ones)", "", "wrong_values",
-                "The threads agree, but their registers must also form a box. The range 6:10 wraps round a digit.",
+                "The threads agree, but their registers must also form a box. This range wraps round a digit.",
             ),
             Mistake(
                 "begin % 2 == 0 and end % 2 == 0", "(end - begin) % 2 == 0", "wrong_values",
@@ -67,10 +67,14 @@ EXERCISES = [
                 "(within_one or whole_ones)", "within_one", "wrong_values",
                 "A range may also run along the first digit, if it takes whole eights.",
             ),
+            Mistake(
+                "(within_one or whole_ones)", "24 % (end - begin) == 0 and begin % (end - begin) == 0", "wrong_values",
+                "Dividing the tile is neither needed nor enough. Look at the digits of the first and the last element.",
+            ),
         ],
         cases=[
-            Calls("ranges of up to 12 that begin below 12", (12, 12), lambda begin, extra: (begin, begin + extra + 1)),
-            Calls("ranges that end after 12", (12, 12), lambda short, extra: (max(23 - short - extra, 0), 24 - short)),
+            Calls("short ranges", (12, 12), lambda begin, extra: (begin, begin + extra + 1)),
+            Calls("ranges in the right half", (12, 12), lambda short, extra: (max(23 - short - extra, 0), 24 - short)),
             Calls("long ranges", (12, 12), lambda begin, short: (begin, 24 - short)),
         ],
     ),

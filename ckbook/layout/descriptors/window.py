@@ -21,7 +21,7 @@ class Window:
     """A box of ``lengths`` whose first element is at the coordinate ``origin``. It may hang over any edge."""
 
     memory: np.ndarray = field(repr=False)
-    """The caller's own array, never a copy: one-dimensional, or contiguous and taken as flat."""
+    """The caller's own array, never a copy: one-dimensional, or C-contiguous and taken as flat."""
     descriptor: Descriptor
     lengths: Sequence[int]
     origin: Sequence[int]
@@ -92,8 +92,9 @@ def _check_memory(memory: object, storage_size: int) -> None:
         raise TypeError(f"memory must hold numbers, not {memory.dtype}")
     if memory.ndim > 1 and not memory.flags.c_contiguous:
         raise ValueError(
-            f"memory of shape {memory.shape} is not contiguous, so flattening it would copy it. Pass the array that "
-            "it is a view of, and put the strides in the descriptor"
+            f"memory of shape {memory.shape} is not contiguous in C order, so flattening it would copy it. Pass "
+            f"{'memory.T' if memory.flags.f_contiguous else 'the array that it is a view of'}, and put the strides in "
+            "the descriptor"
         )
     if memory.size < storage_size:
         raise ValueError(

@@ -16,7 +16,6 @@ from .window import Bounds, read_window, runs_text, window_text
 
 _CAUSES = {
     "not_divisible": "the window's length does not divide its dimension",
-    "split_dim_is_not_y": "the factor that its scan splits, or the first of an unsliced dimension, is not a Y",
     "index_error": "it counts past its first Y dimension, which is an accidental compile error",
     "bad_window": "it never checks that the window is inside the tile",
     "cuts_p": "it shortens a P factor, because it tests only the split factor for being a Y",
@@ -68,7 +67,8 @@ class CkSlice:
         return np.isin(registers, [] if self.source_offsets is None else self.source_offsets)
 
     def __str__(self) -> str:
-        cause = _CAUSES.get(self.refusal or self.wrong_because or "")
+        name = self.refusal or self.wrong_because or ""
+        cause = self._split_is_not_y() if name == "split_dim_is_not_y" else _CAUSES.get(name)
         if self.verdict == "right":
             outcome = "is right."
         elif self.verdict == "silently wrong":
@@ -80,6 +80,17 @@ class CkSlice:
             f"For {window_text(self.begins, self.ends)}, CK at commit 6491acda (modelled) {outcome} "
             "Later CK rewrote this code."
         )
+
+    def _split_is_not_y(self) -> str:
+        owners = {(f.major - 1, f.minor): f for f in self.source.factors}
+        for dim, (factors, begin, end) in enumerate(zip(self.source.hs_lengthss, self.begins, self.ends, strict=True)):
+            split = reverse_slice_sequence(factors, end - begin)[2]
+            if (f := owners.get((dim, split))) is None:
+                return f"it needs a Y factor in every dimension, and X{dim} has no factors"
+            if f.space != "Y":
+                whole = ", although that dimension is not sliced" * (end - begin == self.source.x_lengths[dim])
+                return f"it needs a Y at place {split} of X{dim}{whole}, and finds P{f.dim}"
+        raise AssertionError("the rule refused no split")
 
     def _returned(self) -> str:
         indices = [np.unique(index).tolist() for index in np.nonzero(self.elements)]

@@ -32,6 +32,10 @@ def _error(
     factor: Factor | None = None, threads: tuple[Index, ...] = (),
 ) -> SliceError:  # fmt: skip
     nearest = _nearest(enc, begins, ends)
+    if factor is not None:
+        ranges = enumerate(zip(begins, ends, strict=True))
+        others = [f"X{dim}" for dim, r in ranges if dim != factor.major - 1 and rule.enclosing(enc, dim, *r) != r]
+        why += f"\nThe window is not free on {' and '.join(others)} either." * bool(others)
     offers = ", ".join(f"{window_text(*window)} ({how})" for window, how in nearest.items())
     error = SliceError(f"cannot slice {window_text(begins, ends)}: {why}\nNearest legal windows: {offers}.")
     error.reason, error.factor, error.threads, error.nearest = reason, factor, threads, tuple(nearest)
