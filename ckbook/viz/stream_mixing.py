@@ -78,7 +78,7 @@ class StreamMixing(PictureView):
             axes.text(*place, text, ha=side, va="center", bbox=box, color=ink_on(colour))
 
         for i in range(_N):
-            for j in np.flatnonzero(res[i]):
+            for j in np.flatnonzero(res[i]).tolist():
                 wire((0, i), (10, j), res[i, j], DISTINCT[i], f"y{j}")
             if _PRE[i]:
                 wire((0, i), (2.6, below), _PRE[i], DISTINCT[i], "u")
