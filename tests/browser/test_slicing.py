@@ -34,7 +34,7 @@ def test_the_scan_steps(lab):
     view = lab.run(START + "viz.ScanSteps([3, 2, 2, 2], 6, step=3)")
     view.locator(".noUi-handle").nth(1).press("ArrowRight")
     expect(view).to_contain_text("factor 0 takes gcd(3, 3) = 3")
-    assert lit_cells(view, 2, 16) == [[0, 0], [0, 1], [0, 8], [0, 9], [1, 0], [1, 1]]
+    assert lit_cells(view, 1, 24) == [[0, element] for element in (0, 1, 8, 9, 16, 17)]
 
 
 def test_owners_and_embedding(lab):
