@@ -21,6 +21,7 @@ class Operator:
         self, schema: str, run: Callable[..., Any], fake: Callable[..., Any],
         save: Callable[..., None] | None = None, backward: Callable[..., Any] | None = None,
     ) -> None:  # fmt: skip
+        # Defined in parts, not by `custom_op`, whose wrappers cost the host more than a launch does.
         name = _library.define(schema, tags=[torch.Tag.pt2_compliant_tag])
 
         def refuse(*_: Any) -> Any:
@@ -36,11 +37,11 @@ class Operator:
         torch.library.register_fake(f"ckbook::{name}", fake, lib=_library)
         torch.library.register_autograd(f"ckbook::{name}", backward or refuse, setup_context=save, lib=_library)
         members = {"forward": staticmethod(forward), "backward": staticmethod(backward or refuse)}
-        self._recorded: Any = type(name, (torch.autograd.Function,), members)
+        self.recorded: Any = type(name, (torch.autograd.Function,), members)
         self._run, self.overload = run, getattr(torch.ops.ckbook, name).default
 
     def __call__(self, *arguments: Any) -> Any:
         tensors = [argument for argument in arguments if isinstance(argument, torch.Tensor)]
         if not unobserved(*tensors):
             return self.overload(*arguments)
-        return self._recorded.apply(*arguments) if recording(*tensors) else self._run(*arguments)
+        return self.recorded.apply(*arguments) if recording(*tensors) else self._run(*arguments)

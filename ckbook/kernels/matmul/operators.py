@@ -8,6 +8,7 @@ from torch import Tensor
 from ckbook.runtime.devices import processor
 
 from ..dispatch import recording, unobserved
+from ..operator import Operator
 from ..views import may_share_memory, view_of
 from .bands import plan_for
 from .epilogue_grad import epilogue_grad_op
@@ -81,29 +82,15 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return da, db, dbias, None, None, None, None, None
 
 
-# Defined in parts, not by `custom_op`, whose wrappers cost the host more than a launch does.
+_gemm = Operator(
+    f"gemm(Tensor a, Tensor b, Tensor? bias, {_OPTIONS}) -> Tensor", _run, _fake_gemm, _save_for_backward, _backward
+)
 _library = torch.library.Library("ckbook", "FRAGMENT")
-_library.define(f"gemm(Tensor a, Tensor b, Tensor? bias, {_OPTIONS}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
 _library.define(
     f"gemm_out(Tensor a, Tensor b, Tensor? bias, Tensor(a!) out, {_OPTIONS}) -> ()", tags=[torch.Tag.pt2_compliant_tag]
 )
-_library.impl("gemm", _run, "CompositeExplicitAutograd")
 _library.impl("gemm_out", _run_into, "CompositeExplicitAutograd")
-torch.library.register_fake("ckbook::gemm", _fake_gemm, lib=_library)
 torch.library.register_fake("ckbook::gemm_out", _fake_gemm_out, lib=_library)
-torch.library.register_autograd("ckbook::gemm", _backward, setup_context=_save_for_backward, lib=_library)
-
-
-class _Recorded(torch.autograd.Function):
-    """The operator's gradient, for calls that skip the dispatcher."""
-
-    @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> Tensor:
-        c = _run(*arguments)
-        _save_for_backward(ctx, arguments, c)
-        return c
-
-    backward = staticmethod(_backward)
 
 
 def call(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor | None, epilogue: Any, *options: Any) -> Tensor:
@@ -119,6 +106,6 @@ def call(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor | None, epilogue
     else:
         a, b, bias = a.resolve_neg(), b.resolve_neg(), None if bias is None else bias.resolve_neg()
     if out is None:
-        return (_Recorded.apply if recording(a, b, bias) else _run)(a, b, bias, epilogue, *options)
+        return (_gemm.recorded.apply if recording(a, b, bias) else _run)(a, b, bias, epilogue, *options)
     _run_into(a, b, bias, out, epilogue, *options)
     return out
