@@ -1,13 +1,12 @@
 """A tile as the threads hold it: one buffer each, and no array of the whole."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .encoding import Encoding, IndexLike, checked_index, require_encoding
-from .integers import flatten, unflatten
+from .integers import flatten, packed_strides, unflatten
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class DistributedTile:
         array = np.asarray(array)
         if array.shape != require_encoding(enc, "enc").x_lengths:
             raise ValueError(f"the array has shape {array.shape}, but the encoding's tile is {enc.x_lengths}")
-        strides = [math.prod(array.shape[dim + 1 :]) for dim in range(array.ndim)]
+        strides = packed_strides(array.shape)
         return cls(enc, array.reshape(-1)[enc.table() @ np.array(strides, dtype=np.int64)])
 
     def to_array(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Checks on the whole numbers that callers pass, and mixed-radix arithmetic."""
 
+import math
 import operator
 import reprlib
 from collections.abc import Mapping, Sequence, Set
@@ -48,6 +49,11 @@ def unflatten(flat: int, lengths: Sequence[int]) -> tuple[int, ...]:
     return tuple(reversed(digits))
 
 
+def packed_strides(lengths: Sequence[int]) -> tuple[int, ...]:
+    """The strides of a row-major array with no gaps."""
+    return tuple(math.prod(lengths[dim + 1 :]) for dim in range(len(lengths)))
+
+
 def cdiv(number: int, divisor: int) -> int:
     """Division that rounds up. Triton's own takes microseconds on the host, as does its `next_power_of_2`."""
     return -(-number // divisor)
@@ -55,3 +61,8 @@ def cdiv(number: int, divisor: int) -> int:
 
 def next_power_of_2(number: int) -> int:
     return 1 << max(number - 1, 0).bit_length()
+
+
+def block_side(size: int, least: int, most: int) -> int:
+    """The power of two that covers ``size``, kept within bounds."""
+    return max(least, min(next_power_of_2(size), most))

@@ -10,9 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ckbook.layout.descriptors.descriptor import Descriptor, require_descriptor
-from ckbook.layout.descriptors.transforms import packed_strides
 from ckbook.layout.encoding import Index, checked_index
-from ckbook.layout.integers import flatten, in_range, unflatten
+from ckbook.layout.integers import flatten, in_range, packed_strides, unflatten
 
 from .cells import Cells, Digit, Word, cell_size, draw_cells, sheet_shape
 from .grid import Grid

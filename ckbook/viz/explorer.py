@@ -27,7 +27,7 @@ class Explorer(View):
         colour: str = "lane", wave: int | None = None, lane: int | None = None, paste: bool = False,
     ) -> None:  # fmt: skip
         super().__init__()
-        self._encoding = showable(Encoding.from_cpp(encoding, constants) if isinstance(encoding, str) else encoding)
+        self._encoding = showable(encoding, constants)
         waves, lanes = waves_and_lanes(self._encoding)
         self.colour = choice("colour", COLOURINGS, colour)
         self.wave = choice("wave", all_or_one(waves), "all" if wave is None else wave)

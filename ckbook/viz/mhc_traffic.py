@@ -53,7 +53,7 @@ class MhcTraffic(RecordView):
                 )
         measured.yaxis.set_inverted(True)
         measured.set_title(f"Measured time: {case['name']}", loc="left", size=9.5)
-        unit = case["unit_bytes"] / record["limits"]["gb_per_s"] / 1e3
+        unit = _unit_microseconds(record, case)
         size = f"{case['unit_bytes'] / 2**20:.3g} MiB"
         measured.set(xlim=(0, right), xlabel=f"units of {size}, or {unit:.3g} µs at a copy's speed; dashed: the limit")
         for axes in (modelled, measured):
@@ -71,8 +71,12 @@ def _job(case: Record) -> str:
     return case["name"].partition(",")[0]
 
 
+def _unit_microseconds(record: Record, case: Record) -> float:
+    return case["unit_bytes"] / record["limits"]["gb_per_s"] / 1e3
+
+
 def _units(record: Record, case: Record) -> dict[str, float]:
-    microseconds = case["unit_bytes"] / record["limits"]["gb_per_s"] / 1e3
+    microseconds = _unit_microseconds(record, case)
     return {result["name"]: result["median_us"] / microseconds for result in case["results"]}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ckbook.layout import Encoding, Slice, SliceError
 from ckbook.layout.encoding import Index
-from ckbook.layout.integers import flatten
+from ckbook.layout.integers import cdiv, flatten
 from ckbook.layout.slicing.rule import h_factors
 
 from .cells import Cells, Digit, Template, Word
@@ -54,7 +54,7 @@ def ck_panels(enc: Encoding, window: np.ndarray, returned: np.ndarray, p: Index)
 def _buffer(enc: Encoding, window: np.ndarray, p: Index, registers: np.ndarray, when: str) -> Cells:
     held = enc.table()[flatten(p, enc.p_lengths), registers]
     columns = min(enc.buffer_size, max(_BUFFER_COLUMNS, math.isqrt(enc.buffer_size)))
-    shape = (-(-len(registers) // columns), columns)
+    shape = (cdiv(len(registers), columns), columns)
     used = np.arange(math.prod(shape)).reshape(shape) < len(registers)
     numbers = {f"x{dim}": np.resize(held[:, dim], shape) for dim in range(held.shape[1])}
     element: Template = [part for name in numbers for part in (", ", Digit(name))][1:]

@@ -37,7 +37,7 @@ class Slicer(View):
         colour: str | None = None, wave: int = 0, lane: int = 0, light: str = "window", paste: bool = False,
     ) -> None:  # fmt: skip
         super().__init__()
-        enc = showable(Encoding.from_cpp(encoding, constants) if isinstance(encoding, str) else encoding)
+        enc = showable(encoding, constants)
         waves, lanes = waves_and_lanes(enc)
         self.colour = choice("colour", COLOURINGS, colour or ("wave" if waves > 1 else "lane"))
         self.wave, self.lane = choice("wave", range(waves), wave), choice("lane", range(lanes), lane)

@@ -1,11 +1,12 @@
 """An encoding as `Cells`, and in words."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from ckbook.layout import Encoding
-from ckbook.layout.integers import unflatten
+from ckbook.layout.integers import packed_strides, unflatten
 
 from .cells import Cells, Digit, Template, Word
 from .grid import check_size
@@ -22,8 +23,8 @@ def waves_and_lanes(enc: Encoding) -> tuple[int, int]:
     return enc.thread_count // lanes, lanes
 
 
-def showable(encoding: Encoding | str) -> Encoding:
-    encoding = Encoding.from_cpp(encoding) if isinstance(encoding, str) else encoding
+def showable(encoding: Encoding | str, constants: Mapping[str, int] | None = None) -> Encoding:
+    encoding = Encoding.from_cpp(encoding, constants) if isinstance(encoding, str) else encoding
     if not isinstance(encoding, Encoding):
         raise TypeError(f"this widget shows an Encoding or C++ text, not {type(encoding).__name__}")
     check_size(encoding.thread_count * encoding.buffer_size)
@@ -84,7 +85,7 @@ def thread_cells(enc: Encoding, colour: str, wave: int | None, lane: int | None)
 def _hover(enc: Encoding, copy_offsets: np.ndarray) -> Template:
     """Every element's holders lie at the same distances from its first one: ``copy_offsets``."""
     _, lanes = waves_and_lanes(enc)
-    below = [math.prod(enc.x_lengths[dim + 1 :]) for dim in range(len(enc.x_lengths))]
+    below = packed_strides(enc.x_lengths)
     index = [Digit("cell", size, length) for size, length in zip(below, enc.x_lengths, strict=True)]
     holders: list[Template] = [
         ["wave ", Digit("first", lanes, 0, offset), ", lane ", Digit("first", 1, lanes, offset)]

@@ -2,9 +2,10 @@
 
 import dataclasses
 
-from triton import JITFunction, cdiv, next_power_of_2
+from triton import JITFunction, cdiv
 
 from ckbook import hardware, layout
+from ckbook.layout.integers import block_side
 from ckbook.runtime.devices import Processor
 
 from . import hopper, tile_maps
@@ -36,7 +37,7 @@ def _suits_descriptors(problem: Problem) -> bool:
 
 
 def _side(size: int, most: int, least: int = 16) -> int:
-    return max(least, min(most, next_power_of_2(size)))
+    return block_side(size, least, most)
 
 
 def _interpreter_config(problem: Problem) -> GemmConfig:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 
-from ckbook.layout.integers import cdiv, next_power_of_2
+from ckbook.layout.integers import block_side, cdiv, next_power_of_2
 from ckbook.runtime.devices import Processor, processor
 from ckbook.runtime.limits import check_cpu_time
 
@@ -79,17 +79,13 @@ class InputGrads(NamedTuple):
     stages: int
 
 
-def _fitted(size: int, least: int, most: int) -> int:
-    return max(least, min(next_power_of_2(max(size, 1)), most))
-
-
 def _floor_power(number: int) -> int:
     return 1 << max(number, 1).bit_length() - 1
 
 
 def _rows(s: Sizes, elements: int, widest: int) -> Rows:
-    c = _fitted(s.c, 8, 1024 if s.interpreted else widest)
-    return Rows(_fitted(s.tokens, 1, _CPU_BLOCK // c) if s.interpreted else elements // c, c)
+    c = block_side(s.c, 8, 1024 if s.interpreted else widest)
+    return Rows(block_side(s.tokens, 1, _CPU_BLOCK // c) if s.interpreted else elements // c, c)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -113,7 +109,7 @@ def mix(s: Sizes, parts: int) -> Rows:
 def gate_tokens(s: Sizes) -> int:
     """Tokens in a block of the kernels that work on logits alone. They run one wave, so no sum needs a barrier."""
     if s.interpreted:
-        return _fitted(s.tokens, 1, 1024)
+        return block_side(s.tokens, 1, 1024)
     return max(2, min(32, 128 // next_power_of_2(s.n) ** 2))
 
 
@@ -131,9 +127,9 @@ def in_one_pass(s: Sizes, schedule: str) -> bool:
 def _step(s: Sizes) -> int:
     """Columns in a step of the projection. Several steps of W must fit in LDS."""
     if s.interpreted:
-        return _fitted(s.c, 16, 512)
+        return block_side(s.c, 16, 512)
     most = (4096 if s.where.sm >= 80 else 2048) // s.mp // (s.dtype.itemsize // 2) ** 2
-    return _fitted(s.c, 16, min(most, 128))
+    return block_side(s.c, 16, min(most, 128))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -165,7 +161,7 @@ def one_pass(s: Sizes, updating: bool) -> OnePass:
     across = cdiv(s.c, k)
     parts = min(parts, _floor_power(across if updating else s.n * across))
     elements = (4096 if s.n <= 4 else 2048) * 2 // s.dtype.itemsize
-    mix_c = _fitted(cdiv(s.c, cdiv(parts, t)), 8, elements // max(t // parts, 1))
+    mix_c = block_side(cdiv(s.c, cdiv(parts, t)), 8, elements // max(t // parts, 1))
     update_t = min(t, elements // (2 if across > parts and k == 128 else 4) // k)
     projection = Projection(t, k, parts, 3 if s.where.sm else 2)
     return OnePass(projection, cdiv(128 if updating else 32, parts), update_t, mix_c)
@@ -174,11 +170,11 @@ def one_pass(s: Sizes, updating: bool) -> OnePass:
 @functools.lru_cache(maxsize=1024)
 def input_grads(s: Sizes) -> InputGrads:
     if s.interpreted:
-        block = Rows(_fitted(s.tokens, 16, 128), _fitted(s.c, 16, 512))
+        block = Rows(block_side(s.tokens, 16, 128), block_side(s.c, 16, 512))
         return InputGrads(block, s.n, min(2, cdiv(max(s.tokens, 1), block.t)), 1)
     group = 2 if s.n % 2 == 0 and s.mp <= 32 and s.dtype == torch.bfloat16 else 1
     widest = min(128, (8192 if s.dtype == torch.bfloat16 and s.where.sm else 2048) // s.mp)
-    block = Rows(16, _fitted(s.c, 16, widest), 2)
+    block = Rows(16, block_side(s.c, 16, widest), 2)
     # Programs run from start to end, so their number should just fill the GPU once or twice. Each leaves a copy of dW.
     across, slots = s.n // group * cdiv(s.c, block.c), 4 * s.where.compute_units
     options = [min(max(rounds * slots // across, 1), cdiv(max(s.tokens, 1), 8 * block.t)) for rounds in (1, 2, 3)]

@@ -13,6 +13,7 @@ import triton
 import triton.language as tl
 
 from ckbook.layout import Encoding, Factor, Slice
+from ckbook.layout.integers import packed_strides
 from ckbook.runtime import launch
 from ckbook.runtime.devices import processor
 from ckbook.runtime.limits import check_cpu_time
@@ -103,8 +104,7 @@ def store(buffers: torch.Tensor, enc: Encoding, add_copies: bool) -> torch.Tenso
 
 def copy_slice(whole: torch.Tensor, part: torch.Tensor, box: Slice, into_whole: bool) -> None:
     _check_time(part, part.numel())
-    shape = box.source.y_lengths
-    strides = [math.prod(shape[dim + 1 :]) * whole.stride(-1) for dim in range(len(shape))]
+    strides = [stride * whole.stride(-1) for stride in packed_strides(box.source.y_lengths)]
     origin = sum(index * stride for index, stride in zip(box.y_origins, strides, strict=True))
     _launch(
         slice_kernel, whole, part, part.numel(), part.shape[-1], origin, walk(box.y_lengths, strides),

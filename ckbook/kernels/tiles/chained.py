@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ckbook.layout.integers import block_side
 from ckbook.runtime import launch
 from ckbook.runtime.devices import Processor, processor
 from ckbook.runtime.limits import check_cpu_time
@@ -66,18 +67,15 @@ class Tiles(NamedTuple):
 
 
 def _tiles(k: int, p: int, itemsize: int, where: Processor) -> Tiles:
-    def fitted(size: int, most: int) -> int:
-        return min(max(triton.next_power_of_2(size), 16), most)
-
     if where.arch == "cpu":
-        return Tiles(128, fitted(k, 128), 128, fitted(p, 128), 4, 1)
+        return Tiles(128, block_side(k, 16, 128), 128, block_side(p, 16, 128), 4, 1)
     if itemsize == 4 or where.sm < 90:
-        return Tiles(64, fitted(k, 256 // itemsize), 64, fitted(p, 256 // itemsize), 4, 2)
+        return Tiles(64, block_side(k, 16, 256 // itemsize), 64, block_side(p, 16, 256 // itemsize), 4, 2)
     if max(k, p) <= 128:  # two programs share a compute unit
-        return Tiles(128, fitted(k, 128), 64, fitted(p, 128), 4, 3 if max(k, p) <= 64 else 2)
-    return (
-        Tiles(128, fitted(k, 256), 32, fitted(p, 256), 8, 3) if k <= 256 else Tiles(128, 64, 128, fitted(p, 256), 8, 3)
-    )
+        return Tiles(128, block_side(k, 16, 128), 64, block_side(p, 16, 128), 4, 3 if max(k, p) <= 64 else 2)
+    if k <= 256:
+        return Tiles(128, block_side(k, 16, 256), 32, block_side(p, 16, 256), 8, 3)
+    return Tiles(128, 64, 128, block_side(p, 16, 256), 8, 3)
 
 
 def _run(a: Tensor, b0: Tensor, b1: Tensor, epilogue: str | None) -> Tensor:

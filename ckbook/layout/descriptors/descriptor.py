@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..encoding import Index
+from ..integers import packed_strides
 from .checks import MAX_STAGES, check_count, coordinate_array, number, numbers
 from .stage import Stage, checked_stage
-from .transforms import Embed, Indices, Transform, packed_strides
+from .transforms import Embed, Indices, Transform
 
 
 @dataclass(frozen=True, repr=False)

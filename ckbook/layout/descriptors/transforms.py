@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..encoding import Index
+from ..integers import packed_strides
 from .checks import number, numbers
 
 Indices = list[np.ndarray]
@@ -237,11 +238,6 @@ class Xor(_OfLengths):
     def _lower(self, upper: Indices) -> Indices:
         row, column = upper
         return [row, column ^ (row % self.lengths[1])]
-
-
-def packed_strides(lengths: Sequence[int]) -> Index:
-    """The strides of a row-major array with no gaps."""
-    return tuple(math.prod(lengths[dim + 1 :]) for dim in range(len(lengths)))
 
 
 def _dot(indices: Indices, strides: Sequence[int]) -> np.ndarray:

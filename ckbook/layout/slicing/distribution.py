@@ -1,12 +1,11 @@
 """The slice of an encoding."""
 
-import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..encoding import Encoding, Index, digit_sums
-from ..integers import flatten, unflatten
+from ..integers import flatten, packed_strides, unflatten
 from .refusals import refusal
 from .window import Bounds, read_window
 
@@ -29,7 +28,7 @@ class Slice:
 
 def box_offsets(shape: Index, origins: Index, lengths: Index) -> np.ndarray:
     """The flat indices of a box within an array of ``shape``."""
-    digits = [(length, math.prod(shape[dim + 1 :])) for dim, length in enumerate(lengths)]
+    digits = list(zip(lengths, packed_strides(shape), strict=True))
     return flatten(origins, shape) + digit_sums(digits)
 
 

@@ -4,7 +4,7 @@ import itertools
 
 from ..encoding import Encoding, Factor, Index
 from ..errors import SliceError
-from ..integers import unflatten
+from ..integers import cdiv, unflatten
 from . import rule
 from .window import window_text
 
@@ -95,7 +95,7 @@ def _witnesses(f: Factor, begin: int, end: int) -> tuple[int, int]:
     step, span = f.x_stride, _span(f)
     base = (begin if begin % span else end) // span * span  # of a span that the window cuts
     first, last = max(begin, base), min(end, base + span) - 1
-    candidates = (first, last, -(-first // step) * step, last // step * step - 1)
+    candidates = (first, last, cdiv(first, step) * step, last // step * step - 1)
     return next(
         (x, other)
         for x, digit in itertools.product(candidates, (0, f.length - 1))

@@ -8,7 +8,7 @@ every P factor longer than 1 must be among the whole ones.
 from typing import NamedTuple
 
 from ..encoding import Encoding, Factor, require_encoding
-from ..integers import in_range, whole
+from ..integers import cdiv, in_range, whole
 
 Range = tuple[int, int]
 MAX_LISTED = 1 << 18
@@ -45,14 +45,14 @@ def levels(enc: Encoding, dim: int) -> list[Level]:
 def enclosing(enc: Encoding, dim: int, begin: int, end: int) -> Range:
     """The shortest free range that holds [begin, end). So a range is free exactly if it is its own answer."""
     step = min(level.step for level in levels(enc, dim) if begin // level.span == (end - 1) // level.span)
-    return begin // step * step, -(-end // step) * step
+    return begin // step * step, cdiv(end, step) * step
 
 
 def enclosed(enc: Encoding, dim: int, begin: int, end: int) -> Range | None:
     """The longest free range inside [begin, end)."""
     found = []
     for step, span in levels(enc, dim):
-        first, last = -(-begin // step) * step, end // step * step
+        first, last = cdiv(begin, step) * step, end // step * step
         found += [(first, min(last, (first // span + 1) * span)), (max(first, (last - 1) // span * span), last)]
     return max(((b, e) for b, e in found if b < e), key=lambda r: r[1] - r[0], default=None)
 
