@@ -10,6 +10,7 @@ from ckbook import runtime
 
 LDS_BYTES = 32 << 10
 _WARPS, _ROUNDS = 32, 128
+_SAMPLES = 5  # the least counts: the clock runs on while another process has the GPU
 _UNROLLED = 8  # each into registers of its own: ptxas drops a load that the same round overwrites
 
 
@@ -52,7 +53,8 @@ def time_lds(addresses: ArrayLike, access: str, width: int, device: str = "cuda"
     if not (patterns.min() >= 0 and patterns.max() < LDS_BYTES) or (patterns % width).any():
         raise ValueError(f"the addresses must be multiples of {width}, from 0 to below {LDS_BYTES:,}")
     patterns, assembly = patterns.contiguous().to(device), _assembly(access, width)
-    cycles = patterns.new_empty(len(patterns), 1)
-    for pattern, result in zip(patterns, cycles, strict=True):  # one at a time, so that none shares a compute unit
-        runtime.launch(_timed, 1, pattern, result, assembly, 32 * _WARPS, num_warps=_WARPS)
-    return cycles.cpu().numpy()[:, 0] / (_WARPS * _UNROLLED * _ROUNDS)
+    cycles = patterns.new_empty(_SAMPLES, len(patterns), 1)
+    for sample in cycles:
+        for pattern, result in zip(patterns, sample, strict=True):  # one at a time, so that none shares a compute unit
+            runtime.launch(_timed, 1, pattern, result, assembly, 32 * _WARPS, num_warps=_WARPS)
+    return cycles.cpu().numpy().min(0)[:, 0] / (_WARPS * _UNROLLED * _ROUNDS)
