@@ -17,7 +17,9 @@ _EVALUATE = """async (expression) => {
     const frame = () => new Promise(requestAnimationFrame);
     do await frame(); while (unanswered.size);
     const { kernel } = jupyterapp.shell.currentWidget.sessionContext.session;
-    const reply = await kernel.requestExecute({ code: "", silent: true, user_expressions: { expression } }).done;
+    let reply;
+    do reply = await kernel.requestExecute({ code: "", silent: true, user_expressions: { expression } }).done;
+    while (reply.content.status === "aborted"); // just after a cell's error, the kernel turns requests away unrun
     await frame();
     return reply.content.user_expressions.expression;
 }"""
