@@ -33,8 +33,7 @@ def pytest_runtest_setup(item):
         torch = pytest.importorskip("torch")
         if not torch.cuda.is_available():
             pytest.skip("needs a GPU")
-        if torch.cuda.get_allocator_backend() == "native":  # `make memcheck` has another, and no workers
-            torch.cuda.empty_cache()  # the workers share one GPU, and the last test may have taken gigabytes
+        torch.cuda.empty_cache()  # the workers share one GPU, and the last test may have taken gigabytes
 
 
 @pytest.fixture(autouse=True)

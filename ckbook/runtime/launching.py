@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -15,6 +16,13 @@ from .lock import TRITON_LOCK
 
 # Triton's default in every supported version. From 3.9 on it warns unless this is said.
 _DEFAULT_OPTIONS = {} if "TRITON_DEFAULT_FP_FUSION" in os.environ else {"enable_fp_fusion": True}
+
+
+class _Thread(threading.local):
+    has_context = False
+
+
+_thread = _Thread()
 
 
 def launch(kernel: Any, grid: Grid, /, *args: Any, **kwargs: Any) -> None:
@@ -40,6 +48,9 @@ def _launch(kernel: Any, grid: Grid, args: tuple[Any, ...], kwargs: dict[str, An
         interpret(kernel, grid, args, kwargs)
         return None
     with TRITON_LOCK, torch.cuda.device(device):
+        # Triton needs a CUDA context to encode a tensor descriptor, and a new thread has none until this call.
+        torch.cuda.set_device(device)
+        _thread.has_context = True
         try:
             return kernel[lambda arguments: resolve_grid(grid, arguments)](*args, **kwargs)
         except OutOfResources as error:
@@ -62,7 +73,7 @@ class RepeatedLaunch:
         self._direct: tuple[Callable[..., None], int, tuple[Any, ...]] | None = None
 
     def __call__(self, *leading: Any) -> None:
-        if self._direct is None or compiling.get() is not None:
+        if self._direct is None or not _thread.has_context or compiling.get() is not None:
             self._first_call(leading)
             return
         run, device, rest = self._direct

@@ -61,6 +61,15 @@ def test_threads_on_their_own_streams_race_to_the_first_call():
         assert torch.equal(found, call().cpu()), name
 
 
+def test_a_call_can_be_all_that_a_new_thread_does():
+    """The kernels are loaded and the memory is cached, so nothing else gives the thread a CUDA context."""
+    for name, call in calls(streams()).items():
+        expected = call()
+        call()
+        with ThreadPoolExecutor(1) as pool:
+            assert torch.equal(pool.submit(call).result(), expected), name
+
+
 def test_a_call_waits_its_turn_on_a_side_stream():
     """The input arrives late, so a launch on any other stream would read zeros."""
     x, side = streams(), torch.cuda.Stream()
