@@ -26,13 +26,14 @@ gpu-test: .venv/.test  ## everything that needs a GPU
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU')"
 	$(BIN)/pytest -q -n $(GPU_WORKERS) -m gpu
 
-# With this allocator the sanitizer knows each tensor's own bounds; with PyTorch's usual one it misses small overruns.
 # Host backtraces stay off: they keep Python's frames alive, and with them their tensors, until the GPU is full.
+MEMCHECK = compute-sanitizer --tool memcheck --error-exitcode 1 --target-processes all \
+	--report-api-errors no --show-backtrace device --kernel-name 'regex=^[a-z_0-9]+_kernel$$' \
+	$(BIN)/pytest -q -m gpu tests/kernels
+
 memcheck: .venv/.test  ## the kernels' GPU tests under NVIDIA's compute-sanitizer
-	PYTORCH_ALLOC_CONF=backend:cudaMallocAsync PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync \
-		compute-sanitizer --tool memcheck --error-exitcode 1 --target-processes all \
-		--report-api-errors no --show-backtrace device --kernel-name 'regex=^[a-z_0-9]+_kernel$$' \
-		$(BIN)/pytest -q -m gpu tests/kernels -k "not (graph or memory or compile or opcheck)"
+	PYTORCH_ALLOC_CONF=backend:cudaMallocAsync PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync $(MEMCHECK) -k "not graph"
+	$(MEMCHECK) -k graph
 
 lint: .venv/.dev  ## style, types, and the direction of imports
 	$(BIN)/ruff check .
