@@ -34,6 +34,7 @@ def pytest_runtest_setup(item):
         if not torch.cuda.is_available():
             pytest.skip("needs a GPU")
         torch.cuda.empty_cache()  # the workers share one GPU, and the last test may have taken gigabytes
+        torch.manual_seed(0)
 
 
 @pytest.fixture(autouse=True)
