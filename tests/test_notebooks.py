@@ -34,3 +34,10 @@ def test_links_lead_somewhere_and_the_start_lists_it(path):
     prose = re.sub("`[^`]*`", "", text)  # kernel[grid](x) is no link
     assert all((path.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", prose))
     assert path == LESSONS[0] or path.name in LESSONS[0].read_text(encoding="utf-8")
+
+
+@each_lesson
+def test_no_wrapped_number_turns_into_a_list(path):
+    """A sentence that ends in "1." at the start of a line would be drawn as a list item."""
+    paragraphs = [text for cell in cells(path, "markdown") for text in "".join(cell["source"]).split("\n\n")]
+    assert [text for text in paragraphs if re.search(r"\n\d+\. ", text) and not re.match(r"\d+\. ", text)] == []
