@@ -60,9 +60,7 @@ def test_backward_at_full_size(size):
     expected = torch.autograd.grad(reference_around(lambda u: u, *wide), wide, g.double())
     assert worst_token(found[0], expected[0]) < 1e-2
     assert_close(found[1], expected[1], 5e-3)
-    # With one stream the bias's gradient is two sums, which may cancel. A column of the weight's has its usual size.
-    usual = expected[1].norm(dim=0).mean()
-    assert (found[3] - expected[3]).norm() <= 1e-2 * max(usual, expected[3].norm())
+    assert_close(found[3], expected[3], 1e-2)
 
 
 def test_more_than_2_to_the_31_elements():

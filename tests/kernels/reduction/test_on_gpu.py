@@ -19,7 +19,6 @@ pytestmark = pytest.mark.gpu
     ],
 )  # fmt: skip
 def test_full_sizes_are_right_and_give_equal_bits_each_time(shape, dims):
-    torch.manual_seed(0)
     x = torch.randn(shape, device="cuda", dtype=torch.bfloat16)
     values, index = reduce_reference(x, "max", dims, indices=True)
     norm = reduce(x, "norm2", dims, out_dtype=torch.float32)
