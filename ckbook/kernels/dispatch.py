@@ -11,7 +11,7 @@ from ckbook.runtime.memory import check_memory, has_address
 
 from .element_types import MATRIX_FLOATS
 
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
+PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 
 
 def check_tensor(value: Any, name: str) -> None:
@@ -29,15 +29,20 @@ def tensors_among(arguments: tuple[Any, ...]) -> list[torch.Tensor]:
     return [argument for argument in arguments if isinstance(argument, torch.Tensor)]
 
 
-def unobserved(*tensors: torch.Tensor) -> bool:
+def is_watched() -> bool:
+    """Whether a tracer, a profiler, a mode or a transform may be following the call."""
+    return torch.compiler.is_compiling() or torch_internals.may_be_watched()
+
+
+def unobserved(*tensors: torch.Tensor | None) -> bool:
     """Whether nothing but autograd could tell that the dispatcher was skipped.
 
     That needs plain tensors with their values in memory, and no tracer, profiler, mode or transform.
     """
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch_internals.may_be_watched():
+    if is_watched():
         return False
-    for x in tensors:  # noqa: SIM110 (this runs in every call, and a loop is quicker than a generator)
-        if type(x) not in _PLAIN or x.is_neg() or x.is_conj() or not has_address(x):
+    for x in tensors:
+        if x is not None and (type(x) not in PLAIN_TENSORS or x.is_neg() or x.is_conj() or not has_address(x)):
             return False
     return True
 
@@ -45,6 +50,11 @@ def unobserved(*tensors: torch.Tensor) -> bool:
 def recording(*tensors: torch.Tensor | None) -> bool:
     """Whether autograd records a call on these tensors."""
     return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
+
+
+def needs_no_operator(*tensors: torch.Tensor | None) -> bool:
+    """Whether a call may run its plan itself, because neither autograd nor anything else follows it."""
+    return unobserved(*tensors) and not recording(*tensors)
 
 
 def outside_the_graph(what: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -73,7 +83,7 @@ def autocast(*operands: torch.Tensor) -> tuple[torch.Tensor, ...]:
 
 def _cast(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     # PyTorch's cast reads a freed storage without looking, and the operator's own check would come too late.
-    if not torch.compiler.is_compiling() and type(x) in _PLAIN and not has_address(x) and _was_freed(x):
+    if not torch.compiler.is_compiling() and type(x) in PLAIN_TENSORS and not has_address(x) and _was_freed(x):
         check_memory(x, "an operand")
     return x.to(dtype)
 

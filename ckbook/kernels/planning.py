@@ -7,16 +7,34 @@ of each tensor, the options and the processor. The plan that it returns holds a 
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 import triton.language as tl
 
-# Enough for every layer of a large model at hundreds of batch sizes. The least recently used plan is dropped.
-cached_plan = functools.lru_cache(maxsize=4096)
+Plan = TypeVar("Plan")
+
+MOST_PLANS = 4096
+"""Enough for every layer of a large model at hundreds of batch sizes."""
+derived_caches: list[dict[Any, Any]] = []
+"""Those of `call_cache`, which hold plans too."""
+
+
+def cached_plan(plan: Callable[..., Plan]) -> "functools._lru_cache_wrapper[Plan]":
+    """Keep the plans that were used most recently. After ``cache_clear()``, every call is planned anew."""
+    cached = functools.lru_cache(maxsize=MOST_PLANS)(plan)
+    clear_plans = cached.cache_clear
+
+    def cache_clear() -> None:
+        clear_plans()
+        for cache in derived_caches:
+            cache.clear()
+
+    cached.cache_clear = cache_clear  # type: ignore[method-assign]
+    return cached
 
 
 class TensorView(NamedTuple):

@@ -13,7 +13,9 @@ their fields are spread out on the way into PyTorch's dispatcher, and gathered a
 dispatcher, and then ``softmax(x, options)`` is simply ``run_softmax(x, options)``.
 """
 
+import functools
 import inspect
+import itertools
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,7 +24,7 @@ from typing import Annotated, Any, Concatenate, Generic, NamedTuple, ParamSpec, 
 import torch
 from torch import Tensor
 
-from .dispatch import recording, tensors_among, unobserved
+from .dispatch import recording, unobserved
 from .operator import Operator, OutOperator
 
 Arguments = ParamSpec("Arguments")
@@ -59,6 +61,8 @@ class Context(Protocol):
 
     def mark_non_differentiable(self, *tensors: Tensor) -> None: ...
 
+    def set_materialize_grads(self, value: bool) -> None: ...
+
 
 def register(
     name: str,
@@ -94,7 +98,39 @@ def register(
 
     schema = f"{name}({', '.join(map(str, signature.parameters))}) -> {signature.returns}"
     derivative = (save_flat, backward_flat) if backward else ()
-    return Registered(run, signature, Operator(schema, signature.flat(run), signature.flat(fake), *derivative))
+    operator = Operator(schema, signature.flat(run), signature.flat(fake), *derivative)
+    recorded = _autograd_function(name, signature, run, save, backward) if backward else None
+    return Registered(signature, operator, run, recorded)
+
+
+def _autograd_function(
+    name: str,
+    signature: "_Signature",
+    run: Callable[..., Any],
+    save: Callable[..., None] | None,
+    backward: Callable[..., Gradients],
+) -> Callable[..., Any]:
+    """Records a call that skips the dispatcher. It takes the arguments as one tuple, and then their tensors."""
+    names = signature.tensor_names
+
+    @functools.cache
+    def wanted(needs_gradient: tuple[bool, ...]) -> frozenset[str]:
+        return frozenset(itertools.compress(names, needs_gradient[1:]))
+
+    def forward(ctx: Any, arguments: tuple[Any, ...], *_tensors: Tensor | None) -> Any:
+        result = run(*arguments)
+        ctx.wanted = wanted(ctx.needs_input_grad)
+        if save is not None:
+            save(ctx, result, *arguments)
+        return result if isinstance(result, Tensor) else tuple(result)
+
+    def backward_by_place(ctx: Any, *incoming: Tensor) -> tuple[Tensor | None, ...]:
+        gradients, needed = backward(ctx, *incoming), ctx.wanted
+        return None, *[gradients.get(name) if name in needed else None for name in names]
+
+    members = {"forward": staticmethod(forward), "backward": staticmethod(backward_by_place)}
+    function: Any = type(name, (torch.autograd.Function,), members)
+    return function.apply
 
 
 def register_in_place(
@@ -109,16 +145,21 @@ def register_in_place(
     out, *rest = signature.parameters
     rest = [p._replace(type=p.type.replace("Tensor", "Tensor(b!)")) if p.name == also_writes else p for p in rest]
     operator = OutOperator(name, ", ".join(map(str, rest)), signature.flat(run), signature.flat(check), out.name)
-    return Registered(None, signature, operator)
+    return Registered(signature, operator)
 
 
 class Registered(Generic[Arguments, Result]):
     """An operator that is called like the function it was made from, with positional arguments."""
 
     def __init__(
-        self, direct: Callable[..., Result] | None, signature: "_Signature", operator: Operator | OutOperator
+        self,
+        signature: "_Signature",
+        operator: Operator | OutOperator,
+        direct: Callable[..., Result] | None = None,
+        recorded: Callable[..., Any] | None = None,
     ) -> None:
         self._direct = direct
+        self._recorded = recorded
         self._signature = signature
         self._operator = operator
         self.overload = operator.overload
@@ -127,9 +168,12 @@ class Registered(Generic[Arguments, Result]):
         signature = self._signature
         flat = signature.spread(arguments)
         if self._direct is not None:
-            tensors = tensors_among(flat)
-            if unobserved(*tensors) and not recording(*tensors):
-                return self._direct(*arguments)
+            tensors = [flat[place] for place in signature.tensor_places]
+            if unobserved(*tensors):
+                if not recording(*tensors):
+                    return self._direct(*arguments)
+                if self._recorded is not None:
+                    return signature.gather_result(self._recorded(arguments, *tensors))
         call = self._operator.unlisted if signature.has_function(flat) else self._operator
         return signature.gather_result(call(*flat))
 
@@ -153,6 +197,8 @@ class _Signature:
         self.parameters = [parameter for name, hint in hints.items() for parameter in _parameters(name, hint)]
         self._groups = [hint if _is_named_tuple(hint) else None for hint in hints.values()]
         self._strings = [place for place, parameter in enumerate(self.parameters) if parameter.type.startswith("str")]
+        self.tensor_places = [place for place, p in enumerate(self.parameters) if p.type.startswith("Tensor")]
+        self.tensor_names = [self.parameters[place].name for place in self.tensor_places]
         self._result_group = result if _is_named_tuple(result) else None
         count = len(result._fields if self._result_group else typing.get_args(result))
         self.returns = "Tensor" if result is Tensor else f"({', '.join(['Tensor'] * count)})"

@@ -26,7 +26,7 @@ class Redirection(NamedTuple):
 
 
 compiling: ContextVar[Redirection | None] = ContextVar("compiling", default=None)
-_TRITON_VERSION = tuple(map(int, re.findall(r"\d+", triton.__version__)[:2]))
+TRITON_VERSION = tuple(map(int, re.findall(r"\d+", triton.__version__)[:2]))
 
 
 class Processor(NamedTuple):
@@ -112,7 +112,7 @@ def _gpu(device: torch.device) -> Processor:
 @contextlib.contextmanager
 def explaining_an_old_gpu(arch: str) -> Iterator[None]:
     """Let a GPU that is too old try, since most kernels work there. Where Triton's back end fails, say why."""
-    if arch.startswith("gfx10") and _TRITON_VERSION >= (3, 9):  # it would print pages of IR first
+    if arch.startswith("gfx10") and TRITON_VERSION >= (3, 9):  # it would print pages of IR first
         raise drivers.unsupported_gpu(arch, "with Triton 3.9 or later, a kernel")
     try:
         yield

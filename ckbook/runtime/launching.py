@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import triton
@@ -12,8 +12,10 @@ from triton.runtime.errors import OutOfResources
 
 from ckbook.base import drivers
 
+from . import torch_internals
 from .arguments import Grid, check_kernel, device_of, resolve_grid, unwrap_kernel
 from .devices import compiling, explaining_an_old_gpu, processor
+from .direct_launch import DirectLaunch, direct_launch, has_launch_hooks
 from .lock import TRITON_LOCK
 
 # Triton's default in every supported version. From 3.9 on it warns unless this is said.
@@ -81,28 +83,38 @@ def is_cooperative_refusal(error: RuntimeError) -> bool:
     return "too many blocks in cooperative launch" in str(error) or "operation not supported" in str(error)
 
 
+class _Compiled(NamedTuple):
+    """The two ways to launch a compiled kernel. Each takes the leading arguments."""
+
+    device: int
+    by_triton: Callable[[tuple[Any, ...]], None]
+    direct: DirectLaunch | None
+
+
 class RepeatedLaunch:
     """A launch that is made again and again with other tensors, at a fraction of the host's cost.
 
     Each call passes the kernel's leading arguments; the rest are fixed here. After the first call on a GPU, Triton's
     search for the right specialisation is skipped. So the tensors of every call must have the same device, types and
-    16-byte alignment, and the owner keeps one `RepeatedLaunch` for each such combination.
+    16-byte alignment, and the owner keeps one `RepeatedLaunch` for each such combination. Descriptors may differ only
+    in their tensor, shape and strides.
     """
 
     def __init__(self, kernel: Any, programs: int, /, **fixed: Any) -> None:
         self._kernel, self._grid, self._fixed = kernel, (programs, 1, 1), fixed
-        self._direct: tuple[Callable[..., None], int, tuple[Any, ...]] | None = None
+        self._compiled: _Compiled | None = None
 
     def __call__(self, *leading: Any) -> None:
-        if self._direct is None or not _thread.has_context or compiling.get() is not None:
+        if self._compiled is None or not _thread.has_context or compiling.get() is not None:
             self._first_call(leading)
             return
-        run, device, rest = self._direct
-        if torch.cuda.current_device() == device:
-            run(*leading, *rest)
+        device, by_triton, direct = self._compiled
+        run = by_triton if direct is None or has_launch_hooks() else direct
+        if torch_internals.current_device() == device:
+            run(leading)
         else:
             with torch.cuda.device(device):
-                run(*leading, *rest)
+                run(leading)
 
     def _first_call(self, leading: tuple[Any, ...]) -> None:
         compiled = _launch(self._kernel, self._grid, leading, self._fixed)
@@ -110,7 +122,10 @@ class RepeatedLaunch:
         if compiled is not None and isinstance(self._kernel, triton.JITFunction) and not self._kernel.pre_run_hooks:
             _, arguments, _ = unwrap_kernel(self._kernel, leading, self._fixed)
             rest = tuple(arguments.values())[len(leading) :]
-            self._direct = (compiled[self._grid], device_of(leading).index, rest)
+            device = device_of(leading).index
+            runner = compiled[self._grid]
+            direct = direct_launch(compiled, self._grid, device, rest)
+            self._compiled = _Compiled(device, lambda leading: runner(*leading, *rest), direct)
 
 
 def launch_cached(kernel: Any, programs: int, /, *tensors: torch.Tensor | None, **fixed: Hashable) -> None:

@@ -31,15 +31,16 @@ _TENSOR = torch.empty(0, device="cpu")
 _dispatch_modes = _probe("_C._len_torch_dispatch_stack") or (lambda: True)
 _function_modes = _probe("_C._is_torch_function_mode_enabled") or (lambda: True)
 _profiler = _probe("autograd._profiler_enabled") or (lambda: True)
+_jit_tracer = _probe("_C._is_tracing") or torch.jit.is_tracing
 _transforms = _probe("_C._are_functorch_transforms_active")
 _KNOWS_FORWARD_LEVEL = isinstance(getattr(forward_ad, "_current_level", None), int)
 
 
 def may_be_watched() -> bool:
-    """Whether a mode, a profiler, a transform of ``torch.func`` or forward-mode AD may be following the call."""
+    """Whether a mode, a profiler, a tracer, a ``torch.func`` transform or forward-mode AD may follow the call."""
     if _transforms is None or _transforms():
         return True
-    return bool(_dispatch_modes() or _function_modes() or _profiler() or may_have_tangents())
+    return bool(_dispatch_modes() or _function_modes() or _profiler() or _jit_tracer() or may_have_tangents())
 
 
 def may_have_tangents() -> bool:
@@ -49,6 +50,20 @@ def may_have_tangents() -> bool:
 def in_func_transform() -> bool:
     """Whether the call is known to be inside ``vmap``, ``grad`` or another transform."""
     return _transforms is not None and _transforms()
+
+
+# ---- Quicker forms of public functions. Those for a GPU cannot be tried here, since that would start CUDA.
+
+current_device: Callable[[], int] = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
+current_stream: Callable[[int], int] = getattr(
+    torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
+)
+may_autocast = _probe("_C._is_any_autocast_enabled") or (lambda: True)
+_fp32_precision = _probe("_C._get_fp32_precision_getter", "cuda", "matmul")
+
+
+def matmul_precision() -> str:
+    return _fp32_precision("cuda", "matmul") if _fp32_precision else torch.backends.cuda.matmul.fp32_precision
 
 
 # ---- Calling an operator from inside its own autograd kernel. Without this, PyTorch's autograd kernel is used.

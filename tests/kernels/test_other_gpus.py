@@ -106,7 +106,7 @@ def test_your_own_kernel_that_fails_on_an_old_gpu_says_why():
 
 def test_gfx1030_works_for_as_long_as_triton_has_it(capfd):
     refused = pytest.raises(RuntimeError, match=r"Triton 3\.9.*gfx1030.*RX 7000")
-    with runtime.compile_only(RX_6800_XT), refused if devices._TRITON_VERSION >= (3, 9) else contextlib.nullcontext():
+    with runtime.compile_only(RX_6800_XT), refused if devices.TRITON_VERSION >= (3, 9) else contextlib.nullcontext():
         kernels.permute(t(4, 4), (1, 0))
     assert "error" not in capfd.readouterr().err
 

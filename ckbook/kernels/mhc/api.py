@@ -1,10 +1,15 @@
 """The public mHC functions. Streams are fp32, fp16 or bf16, with any strides. Gates are always fp32."""
 
 from collections.abc import Callable
+from typing import Any
 
 from torch import Tensor
 
-from ..dispatch import recording
+from ckbook.runtime.devices import processor
+
+from ..call_cache import once_per_kind
+from ..dispatch import needs_no_operator, recording
+from ..planning import view_of
 from . import operators
 from .checks import (
     as_epsilon,
@@ -21,7 +26,8 @@ from .checks import (
     check_sublayer_result,
     check_update,
 )
-from .problem import Parameters, ProjectOptions, Update
+from .plan_forward import UpdatePlan, plan_pre, plan_update
+from .problem import BATCH_INVARIANT, Options, Parameters, PrePlan, ProjectOptions, Update, is_packed
 
 
 def pre(
@@ -59,10 +65,22 @@ def pre(
         batch_invariant: give each token's results the same bits, whatever else is in the batch.
     """
     parameters = Parameters(weight, scale, bias, norm_weight)
-    check_parameters(x, parameters)
-    options = as_options(iters, eps, norm_eps, post_mult, schedule, batch_invariant)
-    results = operators.pre(x, parameters, options)
+    options, plan = _prepare_pre(x, *parameters, iters, eps, norm_eps, post_mult, schedule, batch_invariant)
+    results = operators.pre(x, parameters, options) if plan is None else plan.run(x, None, parameters)[1]
     return results.u, results.post, results.res
+
+
+@once_per_kind
+def _prepare_pre(
+    x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor, norm_weight: Tensor | None, *settings: Any
+) -> tuple[Options, PrePlan | None]:
+    """Check a call of `pre`, and find its plan unless it needs the operator. The settings are `as_options`'s."""
+    parameters = Parameters(weight, scale, bias, norm_weight)
+    check_parameters(x, parameters)
+    options = as_options(*settings)
+    if needs_no_operator(x, *parameters) and (options.schedule != BATCH_INVARIANT or is_packed(x)):
+        return options, plan_pre(view_of(x), None, parameters.views(), options, processor(x.device))
+    return options, None
 
 
 def post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Tensor:
@@ -74,9 +92,19 @@ def post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Tensor:
         post: [..., n], from `pre`.
         res: [..., n, n], from `pre`.
     """
+    plan = _prepare_post(x, f, post, res)
+    update = Update(f, post, res)
+    return operators.post(x, update) if plan is None else plan.run(x, update)
+
+
+@once_per_kind
+def _prepare_post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> UpdatePlan | None:
+    """Check a call of `post`, and find its plan unless it needs the operator."""
     update = Update(f, post, res)
     check_update(x, update)
-    return operators.post(x, update)
+    if needs_no_operator(x, *update):
+        return plan_update(view_of(x), update.views(), processor(x.device))
+    return None
 
 
 def post_pre(
@@ -125,11 +153,10 @@ def around(
 ) -> Tensor:
     """`pre`, then ``sublayer(u)``, then `post`. Unlike those three calls, it adds all parts of dx in one kernel."""
     parameters = Parameters(weight, scale, bias, norm_weight)
-    check_parameters(x, parameters)
-    options = as_options(iters, eps, norm_eps, post_mult, batch_invariant=batch_invariant)
+    options, plan = _prepare_pre(x, *parameters, iters, eps, norm_eps, post_mult, "auto", batch_invariant)
 
-    if not recording(x, weight, scale, bias, norm_weight):
-        results = operators.pre(x, parameters, options)
+    if not recording(x, *parameters):
+        results = operators.pre(x, parameters, options) if plan is None else plan.run(x, None, parameters)[1]
         f = sublayer(results.u)
         check_sublayer_result(f)
         return post(x, f, results.post, results.res)
@@ -139,7 +166,7 @@ def around(
     f = sublayer(opened.u)
     check_sublayer_result(f)
     update = Update(f, opened.post, opened.res)
-    check_update(x, update)
+    _prepare_post(x, *update)
     return operators.closing(opened.mixed, x.detach(), update)
 
 

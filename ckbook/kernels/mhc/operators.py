@@ -202,10 +202,17 @@ def save_opening(ctx: Context, results: OpeningResults, x: Tensor, parameters: P
     ctx.options = options
     ctx.save_for_backward(x, results.res, results.stats, *parameters)
     ctx.mark_non_differentiable(results.res, results.stats)  # the gradient of res comes from that of ``mixed``
+    ctx.set_materialize_grads(False)  # or autograd would launch a kernel to fill each of their gradients with zeros
 
 
-def opening_gradients(ctx: Context, du: Tensor, dpost: Tensor, _dres: Tensor, _dstats: Tensor, g: Tensor) -> Gradients:
+def opening_gradients(
+    ctx: Context, du: Tensor | None, dpost: Tensor | None, _dres: None, _dstats: None, g: Tensor | None
+) -> Gradients:
+    """A result that was not used has None for its gradient."""
     x, res, stats, weight, scale, bias, norm_weight = ctx.saved_tensors
+    du = x.new_zeros(*x.shape[:-2], x.shape[-1]) if du is None else du
+    dpost = res.new_zeros(res.shape[:-1]) if dpost is None else dpost
+    g = x.new_zeros(x.shape) if g is None else g
     parameters = Parameters(weight, scale, bias, norm_weight)
     incoming = Incoming(du, dpost, dres=None, g=g, res=res)
     return pre_backward(x, parameters, stats, incoming, ctx.options, _wanted(ctx))._asdict()

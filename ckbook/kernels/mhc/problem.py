@@ -223,11 +223,13 @@ def contiguous(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.contiguous()
 
 
+def is_packed(tensor: Tensor) -> bool:
+    """Whether it is contiguous and starts at a multiple of 16 bytes."""
+    return tensor.is_contiguous() and tensor.data_ptr() % 16 == 0
+
+
 def packed(tensor: Tensor) -> Tensor:
-    """The tensor if it is contiguous and starts at a multiple of 16 bytes, and otherwise a copy that is."""
-    if tensor.is_contiguous() and tensor.data_ptr() % 16 == 0:
-        return tensor
-    return tensor.clone(memory_format=torch.contiguous_format)
+    return tensor if is_packed(tensor) else tensor.clone(memory_format=torch.contiguous_format)
 
 
 def empty_fp32(like: Tensor, *shape: int) -> Tensor:

@@ -17,7 +17,8 @@ from ckbook.layout.ck_models.reduction.config import as_config
 from ckbook.layout.ck_models.reduction.problem import reduced_dims
 from ckbook.runtime.devices import processor, processor_of
 
-from ..dispatch import check_tensor, recording, unobserved
+from ..call_cache import once_per_kind
+from ..dispatch import check_tensor, needs_no_operator, recording, unobserved
 from ..planning import contiguous_view, view_of
 from . import operators
 from .operations import (
@@ -29,7 +30,7 @@ from .operations import (
     index_dtype,
     result_dtype,
 )
-from .plan import FirstCallOptions, ReduceOptions, SecondCallOptions, plan_first_call, plan_reduce
+from .plan import FirstCallOptions, ReduceOptions, ReducePlan, SecondCallOptions, plan_first_call, plan_reduce
 from .problem import result_shape, row_length
 from .workspace import Partials, workspace_layout
 
@@ -76,6 +77,37 @@ def reduce(
         method: "threadwise", "blockwise", "two_call", "atomic" (for additions; its last bits vary) or "auto".
         config: one of CK's instances, as a `ReduceConfig`, a dict of its fields, or a type string.
     """
+    options, float_beta, plan = _prepare(
+        x, op, dims, keepdim, indices, propagate_nan, alpha, beta, out, out_dtype, method, config
+    )
+    if plan is not None:
+        values, index = plan.run(x)
+    elif out is None:
+        values, index = operators.reduce(x, options, indices, out_dtype)
+    else:
+        values, index = out if isinstance(out, tuple | list) else (out, None)
+        if indices and index is None:
+            index = values.new_empty(values.shape, dtype=index_dtype(row_length(x.shape, options.dims)))
+        operators.reduce_out(values, index, float_beta, x, options)
+    return (values, index) if indices else values
+
+
+@once_per_kind
+def _prepare(
+    x: Tensor,
+    op: str | Reduction,
+    dims: Dims,
+    keepdim: bool,
+    indices: bool,
+    propagate_nan: bool,
+    alpha: float,
+    beta: float,
+    out: Tensor | tuple[Tensor, Tensor] | None,
+    out_dtype: torch.dtype | None,
+    method: str,
+    config: Config,
+) -> tuple[ReduceOptions, float, ReducePlan | None]:
+    """Check a call of `reduce`. Return its options and beta, and its plan unless it needs the operator."""
     float_beta = _as_float(beta, "beta")
     _check_arguments(x, op, out_dtype, keepdim=keepdim, indices=indices, propagate_nan=propagate_nan)
     _check_method(method)
@@ -88,19 +120,15 @@ def reduce(
         config=_type_string(config),
         keepdim=keepdim,
     )
-    values, index = _unpack_out(out, out_dtype, indices, float_beta)
+    values, _ = _unpack_out(out, out_dtype, indices, float_beta)
     if not x.is_floating_point():
         # The operator gets floats, and 2^53 + 1 has become 2^53 by then. An integer result needs them as given.
         wanted_dtype = out_dtype if values is None else values.dtype
         check_scaling(alpha, beta, indices, result_dtype(x.dtype, op, wanted_dtype))
 
-    if values is None:
-        values, index = operators.reduce(x, options, indices, out_dtype)
-    else:
-        if indices and index is None:
-            index = values.new_empty(values.shape, dtype=index_dtype(row_length(x.shape, options.dims)))
-        operators.reduce_out(values, index, float_beta, x, options)
-    return (values, index) if indices else values
+    if out is None and needs_no_operator(x):
+        return options, float_beta, plan_reduce(view_of(x), options, indices, out_dtype, processor(x.device))
+    return options, float_beta, None
 
 
 @dataclass(frozen=True, repr=False)
