@@ -56,10 +56,9 @@ def kind_of_call(arguments: tuple[Any, ...]) -> Hashable | None:
         return None
     kind: list[Hashable] = [torch.is_grad_enabled()]
     for x in arguments:
-        of_type = type(x)
         if x is None:
             kind.append(None)
-        elif of_type in PLAIN_TENSORS:
+        elif (of_type := type(x)) in PLAIN_TENSORS:
             if x.is_nested or x.is_neg() or x.is_conj() or not has_address(x):
                 return None
             kind.append((x.shape, x.stride(), x.dtype, x.device, x.data_ptr() % 16, x.requires_grad))

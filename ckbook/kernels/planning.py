@@ -3,7 +3,8 @@
 Choosing tiles and working out a kernel's constants costs the host far more than a launch. So each family does that once
 for each kind of call, in a function marked `cached_plan`. Its arguments are what the choice depends on: a `TensorView`
 of each tensor, the options and the processor. The plan that it returns holds a `RepeatedLaunch` for each kernel. Its
-``run`` method checks the CPU limit, allocates the results and launches.
+``run`` method checks the CPU limit, allocates the results and launches. It passes a shape by name, as
+``new_empty(size=shape)``, which PyTorch parses a microsecond sooner.
 """
 
 import functools
@@ -49,7 +50,8 @@ class TensorView(NamedTuple):
 
 
 def view_of(tensor: torch.Tensor) -> TensorView:
-    return TensorView(tensor.shape, tensor.stride(), tensor.dtype, tensor.data_ptr() % 16 == 0, tensor.device)
+    fields = (tensor.shape, tensor.stride(), tensor.dtype, tensor.data_ptr() % 16 == 0, tensor.device)
+    return tuple.__new__(TensorView, fields)  # the constructor of a named tuple is written in Python
 
 
 def optional_view(tensor: torch.Tensor | None) -> TensorView | None:

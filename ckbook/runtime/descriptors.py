@@ -32,7 +32,7 @@ def descriptor_maker(
                 fields.update(vars(checked), base=None)  # without the tensor, which must not be kept alive
             return checked
         descriptor = object.__new__(kind)  # skips the checks, which cost more than the launch
-        descriptor.__dict__.update(fields, base=base)
+        descriptor.__dict__ = {**fields, "base": base}
         return descriptor
 
     return make

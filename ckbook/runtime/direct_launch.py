@@ -15,7 +15,7 @@ from torch import Tensor
 from . import torch_internals
 from .devices import TRITON_VERSION
 
-_KNOWN_VERSIONS = ((3, 6), (3, 9))
+_KNOWN_VERSIONS = ((3, 6), (3, 7), (3, 8), (3, 9))
 _MOST_TMA_MAPS = 8192  # a few megabytes
 
 # A TMA map holds an address and a layout, and nothing else. So it stays right when other data come to lie there.
@@ -51,7 +51,7 @@ def direct_launch(compiled: Any, grid: tuple[int, int, int], device: int, rest: 
     # Where there are descriptors, Triton has wrapped the C function in one that encodes them.
     c_function = inspect.getclosurevars(launcher.launch).nonlocals["launcher"] if places else launcher.launch
     settings = _settings(compiled)
-    takes_one_tuple = TRITON_VERSION > (3, 6)
+    takes_one_tuple = TRITON_VERSION >= (3, 7)
     current_stream = torch_internals.current_stream
 
     def launch(leading: tuple[Any, ...]) -> None:
@@ -93,7 +93,7 @@ def _tma_encoder(tma_format: dict[str, Any]) -> Callable[[Any], list[Any]]:
     """A function from a descriptor to the arguments that stand for it: its TMA map, its shape and its strides."""
     from triton.backends.nvidia.driver import make_tensordesc_arg
 
-    unused = () if TRITON_VERSION == (3, 6) else (None,)
+    unused = (None,) if TRITON_VERSION >= (3, 8) else ()
 
     def encode(descriptor: Any) -> list[Any]:
         key = (encode, descriptor.base.data_ptr(), *descriptor.shape, *descriptor.strides)

@@ -5,11 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ckbook.runtime.devices import processor
-
 from ..call_cache import once_per_kind
 from ..dispatch import needs_no_operator, recording
-from ..planning import view_of
 from . import operators
 from .checks import (
     as_epsilon,
@@ -26,7 +23,7 @@ from .checks import (
     check_sublayer_result,
     check_update,
 )
-from .plan_forward import UpdatePlan, plan_pre, plan_update
+from .plan_forward import UpdatePlan
 from .problem import BATCH_INVARIANT, Options, Parameters, PrePlan, ProjectOptions, Update, is_packed
 
 
@@ -70,19 +67,6 @@ def pre(
     return results.u, results.post, results.res
 
 
-@once_per_kind
-def _prepare_pre(
-    x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor, norm_weight: Tensor | None, *settings: Any
-) -> tuple[Options, PrePlan | None]:
-    """Check a call of `pre`, and find its plan unless it needs the operator. The settings are `as_options`'s."""
-    parameters = Parameters(weight, scale, bias, norm_weight)
-    check_parameters(x, parameters)
-    options = as_options(*settings)
-    if needs_no_operator(x, *parameters) and (options.schedule != BATCH_INVARIANT or is_packed(x)):
-        return options, plan_pre(view_of(x), None, parameters.views(), options, processor(x.device))
-    return options, None
-
-
 def post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Tensor:
     """The new streams ``res^T x + post f^T``, in x's type. ``res`` is indexed [source, destination].
 
@@ -95,16 +79,6 @@ def post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Tensor:
     plan = _prepare_post(x, f, post, res)
     update = Update(f, post, res)
     return operators.post(x, update) if plan is None else plan.run(x, update)
-
-
-@once_per_kind
-def _prepare_post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> UpdatePlan | None:
-    """Check a call of `post`, and find its plan unless it needs the operator."""
-    update = Update(f, post, res)
-    check_update(x, update)
-    if needs_no_operator(x, *update):
-        return plan_update(view_of(x), update.views(), processor(x.device))
-    return None
 
 
 def post_pre(
@@ -130,11 +104,13 @@ def post_pre(
     """
     update = Update(f, post, res)
     parameters = Parameters(weight, scale, bias, norm_weight)
-    check_update(x, update)
-    check_parameters(x, parameters)
-    options = as_options(iters, eps, norm_eps, post_mult, schedule, batch_invariant)
-    results = operators.post_pre(x, update, parameters, options)
-    return results.y, results.u, results.post, results.res
+    settings = (iters, eps, norm_eps, post_mult, schedule, batch_invariant)
+    options, plan = _prepare_post_pre(x, *update, *parameters, *settings)
+    if plan is None:
+        y, u, post, res, _ = operators.post_pre(x, update, parameters, options)
+    else:
+        y, (u, post, res, _) = plan.run(x, update, parameters)
+    return y, u, post, res
 
 
 def around(
@@ -166,7 +142,7 @@ def around(
     f = sublayer(opened.u)
     check_sublayer_result(f)
     update = Update(f, opened.post, opened.res)
-    _prepare_post(x, *update)
+    _prepare_post(x, *update)  # for its checks
     return operators.closing(opened.mixed, x.detach(), update)
 
 
@@ -251,3 +227,53 @@ def project(
     streams = x.unflatten(-1, (n, x.shape[-1] // n))
     check_streams(streams)
     return operators.project(streams, phi.T, bias_vector, options).logits
+
+
+# The checks of the calls that a model makes in every layer. Each also finds the plan, unless the call needs its
+# operator. The settings are the arguments of `as_options`.
+
+
+@once_per_kind
+def _prepare_pre(
+    x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor, norm_weight: Tensor | None, *settings: Any
+) -> tuple[Options, PrePlan | None]:
+    parameters = Parameters(weight, scale, bias, norm_weight)
+    check_parameters(x, parameters)
+    options = as_options(*settings)
+    if needs_no_operator(x, *parameters) and not _needs_packing(options, x):
+        return options, operators.plan_for_pre(x, None, parameters, options)
+    return options, None
+
+
+@once_per_kind
+def _prepare_post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> UpdatePlan | None:
+    update = Update(f, post, res)
+    check_update(x, update)
+    return operators.plan_for_post(x, update) if needs_no_operator(x, *update) else None
+
+
+@once_per_kind
+def _prepare_post_pre(
+    x: Tensor,
+    f: Tensor,
+    post: Tensor,
+    res: Tensor,
+    weight: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    norm_weight: Tensor | None,
+    *settings: Any,
+) -> tuple[Options, PrePlan | None]:
+    update = Update(f, post, res)
+    parameters = Parameters(weight, scale, bias, norm_weight)
+    check_update(x, update)
+    check_parameters(x, parameters)
+    options = as_options(*settings)
+    if needs_no_operator(x, *update, *parameters) and not _needs_packing(options, x, f):
+        return options, operators.plan_for_pre(x, update, parameters, options)
+    return options, None
+
+
+def _needs_packing(options: Options, *tensors: Tensor) -> bool:
+    """Whether the operator would copy one of the tensors before it looks for the plan."""
+    return options.schedule == BATCH_INVARIANT and not all(map(is_packed, tensors))

@@ -13,12 +13,13 @@ from ckbook.runtime.devices import processor
 from ..planning import optional_view, view_of
 from ..registration import Context, Gradients, register
 from .plan_backward import plan_logits_backward, plan_pre_backward, plan_sinkhorn_backward, plan_update_backward
-from .plan_forward import plan_logits, plan_pre, plan_sinkhorn, plan_update
+from .plan_forward import UpdatePlan, plan_logits, plan_pre, plan_sinkhorn, plan_update
 from .problem import (
     BATCH_INVARIANT,
     Incoming,
     Options,
     Parameters,
+    PrePlan,
     PreResults,
     ProjectionGradients,
     ProjectOptions,
@@ -36,9 +37,13 @@ from .problem import (
 def run_pre(x: Tensor, parameters: Parameters, options: Options) -> PreResults:
     if options.schedule == BATCH_INVARIANT:
         x = packed(x)  # strides and alignment choose the kernel, and a slice of a batch can have other ones
-    plan = plan_pre(view_of(x), None, parameters.views(), options, processor(x.device))
-    _, results = plan.run(x, None, parameters)
+    _, results = plan_for_pre(x, None, parameters, options).run(x, None, parameters)
     return results
+
+
+def plan_for_pre(x: Tensor, update: Update | None, parameters: Parameters, options: Options) -> PrePlan:
+    update_views = None if update is None else update.views()
+    return plan_pre(view_of(x), update_views, parameters.views(), options, processor(x.device))
 
 
 def fake_pre(x: Tensor, parameters: Parameters, options: Options) -> PreResults:
@@ -85,8 +90,11 @@ pre_backward = register("mhc_pre_backward", run_pre_backward, fake=fake_pre_back
 
 
 def run_post(x: Tensor, update: Update) -> Tensor:
-    plan = plan_update(view_of(x), update.views(), processor(x.device))
-    return plan.run(x, update)
+    return plan_for_post(x, update).run(x, update)
+
+
+def plan_for_post(x: Tensor, update: Update) -> UpdatePlan:
+    return plan_update(view_of(x), update.views(), processor(x.device))
 
 
 def fake_post(x: Tensor, update: Update) -> Tensor:
@@ -133,8 +141,7 @@ class PostPreResults(NamedTuple):
 def run_post_pre(x: Tensor, update: Update, parameters: Parameters, options: Options) -> PostPreResults:
     if options.schedule == BATCH_INVARIANT:
         x, update = packed(x), update._replace(f=packed(update.f))
-    plan = plan_pre(view_of(x), update.views(), parameters.views(), options, processor(x.device))
-    y, results = plan.run(x, update, parameters)
+    y, results = plan_for_pre(x, update, parameters, options).run(x, update, parameters)
     return PostPreResults(y, *results)
 
 
@@ -187,7 +194,7 @@ class OpeningResults(NamedTuple):
 
 
 def _stand_in(x: Tensor) -> Tensor:
-    return x.new_zeros(()).expand(x.shape).detach()
+    return x.new_zeros(size=()).expand(size=x.shape).detach()
 
 
 def run_opening(x: Tensor, parameters: Parameters, options: Options) -> OpeningResults:
