@@ -54,7 +54,7 @@ def kind_of_call(arguments: tuple[Any, ...]) -> Hashable | None:
     """
     if is_watched() or compiling.get() is not None:
         return None
-    kind: list[Hashable] = [torch.is_grad_enabled()]
+    kind: list[Any] = [torch.is_grad_enabled()]
     for x in arguments:
         if x is None:
             kind.append(None)

@@ -55,7 +55,7 @@ def direct_launch(compiled: Any, grid: tuple[int, int, int], device: int, rest: 
     current_stream = torch_internals.current_stream
 
     def launch(leading: tuple[Any, ...]) -> None:
-        arguments = []
+        arguments: list[Any] = []
         for place, value in enumerate(leading):
             if value is None:
                 arguments.append(None)

@@ -105,7 +105,7 @@ def post_pre(
     update = Update(f, post, res)
     parameters = Parameters(weight, scale, bias, norm_weight)
     settings = (iters, eps, norm_eps, post_mult, schedule, batch_invariant)
-    options, plan = _prepare_post_pre(x, *update, *parameters, *settings)
+    options, plan = _prepare_post_pre(x, f, post, res, weight, scale, bias, norm_weight, *settings)
     if plan is None:
         y, u, post, res, _ = operators.post_pre(x, update, parameters, options)
     else:

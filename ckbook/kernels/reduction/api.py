@@ -80,6 +80,7 @@ def reduce(
     options, float_beta, plan = _prepare(
         x, op, dims, keepdim, indices, propagate_nan, alpha, beta, out, out_dtype, method, config
     )
+    index: Tensor | None
     if plan is not None:
         values, index = plan.run(x)
     elif out is None:
