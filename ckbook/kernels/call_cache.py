@@ -11,7 +11,8 @@ from typing import Any, TypeVar, cast
 import torch
 
 from ckbook.runtime.devices import compiling
-from ckbook.runtime.memory import has_address
+from ckbook.runtime.memory import LARGER_THAN_ANY_OFFSET, has_address
+from ckbook.runtime.torch_internals import matmul_precision, may_autocast
 
 from .dispatch import PLAIN_TENSORS, is_watched
 from .planning import MOST_PLANS, derived_caches
@@ -54,14 +55,18 @@ def kind_of_call(arguments: tuple[Any, ...]) -> Hashable | None:
     """
     if is_watched() or compiling.get() is not None:
         return None
-    kind: list[Any] = [torch.is_grad_enabled()]
+    kind: list[Any] = [torch.is_grad_enabled(), may_autocast(), matmul_precision()]
     for x in arguments:
         if x is None:
             kind.append(None)
         elif (of_type := type(x)) in PLAIN_TENSORS:
-            if x.is_nested or x.is_neg() or x.is_conj() or not has_address(x):
+            try:
+                address = x.data_ptr()
+                kind.append((x.shape, x.stride(), x.dtype, x.device, address % 16, x.requires_grad))
+            except RuntimeError:  # a sparse tensor has no address, and a nested one no shape
                 return None
-            kind.append((x.shape, x.stride(), x.dtype, x.device, x.data_ptr() % 16, x.requires_grad))
+            if x.is_neg() or x.is_conj() or not (address > LARGER_THAN_ANY_OFFSET or has_address(x)):
+                return None
         elif of_type in _IMMUTABLE:
             kind.append((of_type, x))
         elif of_type in (tuple, list, torch.Size) and _ONLY_INT.issuperset(map(type, x)):

@@ -3,8 +3,7 @@
 Choosing tiles and working out a kernel's constants costs the host far more than a launch. So each family does that once
 for each kind of call, in a function marked `cached_plan`. Its arguments are what the choice depends on: a `TensorView`
 of each tensor, the options and the processor. The plan that it returns holds a `RepeatedLaunch` for each kernel. Its
-``run`` method checks the CPU limit, allocates the results and launches. It passes a shape by name, as
-``new_empty(size=shape)``, which PyTorch parses a microsecond sooner.
+``run`` method checks the CPU limit, allocates the results and launches.
 """
 
 import functools

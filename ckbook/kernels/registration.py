@@ -10,7 +10,8 @@
 
 This defines ``ckbook::softmax(Tensor x, int dim, ScalarType? out_dtype) -> Tensor``. A schema has no named tuples, so
 their fields are spread out on the way into PyTorch's dispatcher, and gathered again on the way out. Most calls skip the
-dispatcher, and then ``softmax(x, options)`` is simply ``run_softmax(x, options)``.
+dispatcher, and then ``softmax(x, options)`` is ``run_softmax(x, options)``, or on a GPU a `Replay` of it. So what
+``run_softmax`` allocates and launches must follow from the `call_cache.kind_of_call` alone.
 """
 
 import functools
@@ -24,6 +25,10 @@ from typing import Annotated, Any, Concatenate, Generic, NamedTuple, ParamSpec, 
 import torch
 from torch import Tensor
 
+from ckbook.runtime.replay import Replay
+from ckbook.runtime.torch_internals import bare_apply
+
+from .call_cache import once_per_kind
 from .dispatch import recording, unobserved
 from .operator import Operator, OutOperator
 
@@ -33,6 +38,8 @@ Result = TypeVar("Result")
 Size = Annotated[int, "SymInt"]
 """An integer that follows a tensor's size, and so may be symbolic under `torch.compile`."""
 Sizes = Annotated[tuple[int, ...], "SymInt[]"]
+Bound = Callable[..., Any]
+"""An operator as a function of its tensors alone. It returns a tensor, or a plain tuple of them."""
 Gradients = Mapping[str, Tensor | None]
 """By the name of the operator's parameter, or of the field in a named tuple. Those that are left out are None."""
 
@@ -71,6 +78,7 @@ def register(
     fake: Callable[Arguments, Result],
     save: Callable[Concatenate[Context, Result, Arguments], None] | None = None,
     backward: Callable[..., Gradients] | None = None,
+    run_unobserved: Callable[Arguments, Result] | None = None,
 ) -> "Registered[Arguments, Result]":
     """Define ``ckbook::<name>``, with the schema that the annotations of ``run`` spell.
 
@@ -79,6 +87,7 @@ def register(
         fake: takes the same arguments, checks them, and only allocates the results.
         save: takes a `Context`, the result and then the same arguments, and keeps what ``backward`` needs.
         backward: takes the context and the gradient of each result. Without it, asking for a gradient is an error.
+        run_unobserved: takes the place of ``run`` in the calls that skip the dispatcher.
     """
     signature = _Signature(run)
 
@@ -99,38 +108,37 @@ def register(
     schema = f"{name}({', '.join(map(str, signature.parameters))}) -> {signature.returns}"
     derivative = (save_flat, backward_flat) if backward else ()
     operator = Operator(schema, signature.flat(run), signature.flat(fake), *derivative)
-    recorded = _autograd_function(name, signature, run, save, backward) if backward else None
-    return Registered(signature, operator, run, recorded)
+    recorded = _autograd_function(name, signature, save, backward) if backward else None
+    return Registered(signature, operator, run_unobserved or run, recorded)
 
 
 def _autograd_function(
     name: str,
     signature: "_Signature",
-    run: Callable[..., Any],
     save: Callable[..., None] | None,
     backward: Callable[..., Gradients],
 ) -> Callable[..., Any]:
-    """Records a call that skips the dispatcher. It takes the arguments as one tuple, and then their tensors."""
+    """Records a call that skips the dispatcher. It takes the call's replay and options, and then its tensors."""
     names = signature.tensor_names
 
     @functools.cache
     def wanted(needs_gradient: tuple[bool, ...]) -> frozenset[str]:
         return frozenset(itertools.compress(names, needs_gradient[1:]))
 
-    def forward(ctx: Any, arguments: tuple[Any, ...], *_tensors: Tensor | None) -> Any:
-        result = run(*arguments)
+    def forward(ctx: Any, call: tuple[Replay, _Options], *tensors: Tensor | None) -> Any:
+        replay, options = call
+        result = replay(*tensors)
         ctx.wanted = wanted(ctx.needs_input_grad)
         if save is not None:
-            save(ctx, result, *arguments)
-        return result if isinstance(result, Tensor) else tuple(result)
+            save(ctx, signature.gather_result(result), *signature.gather(options.with_tensors(tensors)))
+        return result
 
     def backward_by_place(ctx: Any, *incoming: Tensor) -> tuple[Tensor | None, ...]:
         gradients, needed = backward(ctx, *incoming), ctx.wanted
         return None, *[gradients.get(name) if name in needed else None for name in names]
 
     members = {"forward": staticmethod(forward), "backward": staticmethod(backward_by_place)}
-    function: Any = type(name, (torch.autograd.Function,), members)
-    return function.apply
+    return bare_apply(type(name, (torch.autograd.Function,), members))
 
 
 def register_in_place(
@@ -163,19 +171,67 @@ class Registered(Generic[Arguments, Result]):
         self._signature = signature
         self._operator = operator
         self.overload = operator.overload
+        self._bind_once = once_per_kind(lambda *flat: self._bind(flat))
 
     def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
         signature = self._signature
         flat = signature.spread(arguments)
-        if self._direct is not None:
-            tensors = [flat[place] for place in signature.tensor_places]
-            if unobserved(*tensors):
-                if not recording(*tensors):
-                    return self._direct(*arguments)
-                if self._recorded is not None:
-                    return signature.gather_result(self._recorded(arguments, *tensors))
-        call = self._operator.unlisted if signature.has_function(flat) else self._operator
-        return signature.gather_result(call(*flat))
+        bound = None if self._direct is None or torch.compiler.is_compiling() else self._bind_once(*flat)
+        if bound is None:
+            return signature.gather_result(self._dispatch(flat))
+        return signature.gather_result(bound(*[flat[place] for place in signature.tensor_places]))
+
+    def bind(self, arguments: tuple[Any, ...], results: int | None = None) -> Bound:
+        """The operator with these options, for calls of this kind. It is for a function marked `once_per_kind`.
+
+        Given ``results``, it returns only the first so many. The others may then be left in a workspace.
+        """
+        flat = self._signature.spread(arguments)
+        if (bound := self._bind(flat, results)) is not None:
+            return bound
+        options = _Options(self._signature, flat)
+        return lambda *tensors: _first(results, self._dispatch(options.with_tensors(tensors)))
+
+    def _bind(self, flat: tuple[Any, ...], results: int | None = None) -> Bound | None:
+        """None for a call that needs the dispatcher."""
+        signature, direct, recorded = self._signature, self._direct, self._recorded
+        tensors = [flat[place] for place in signature.tensor_places]
+        if direct is None or not unobserved(*tensors):
+            return None
+        options = _Options(signature, flat)
+
+        def run(*tensors: Tensor | None) -> Any:
+            result = direct(*signature.gather(options.with_tensors(tensors)))
+            return tuple(result) if isinstance(result, tuple) else result
+
+        if not recording(*tensors):
+            return Replay(lambda *tensors: _first(results, run(*tensors)))
+        if recorded is None:
+            return None
+        record = functools.partial(recorded, (Replay(run), options))
+        return record if results is None else lambda *tensors: record(*tensors)[:results]
+
+    def _dispatch(self, flat: Sequence[Any]) -> Any:
+        call = self._operator.unlisted if self._signature.has_function(flat) else self._operator
+        return call(*flat)
+
+
+def _first(count: int | None, results: Any) -> Any:
+    return results if count is None else results[:count]
+
+
+class _Options:
+    """The flat arguments of a call, without its tensors, which must not be kept alive."""
+
+    def __init__(self, signature: "_Signature", flat: Sequence[Any]) -> None:
+        self._places = signature.tensor_places
+        self._flat = [None if place in self._places else value for place, value in enumerate(flat)]
+
+    def with_tensors(self, tensors: Sequence[Tensor | None]) -> list[Any]:
+        flat = self._flat.copy()
+        for place, tensor in zip(self._places, tensors, strict=True):
+            flat[place] = tensor
+        return flat
 
 
 class _Parameter(NamedTuple):
@@ -196,6 +252,10 @@ class _Signature:
             raise TypeError(f"every parameter of {function.__name__} needs an annotation")
         self.parameters = [parameter for name, hint in hints.items() for parameter in _parameters(name, hint)]
         self._groups = [hint if _is_named_tuple(hint) else None for hint in hints.values()]
+        widths = [1 if group is None else len(group._fields) for group in self._groups]
+        bounds = itertools.pairwise(itertools.accumulate(widths, initial=0))
+        self._parts = list(zip(self._groups, itertools.starmap(slice, bounds), strict=True))
+        self._lists = any("[]" in parameter.type for parameter in self.parameters)
         self._strings = [place for place, parameter in enumerate(self.parameters) if parameter.type.startswith("str")]
         self.tensor_places = [place for place, p in enumerate(self.parameters) if p.type.startswith("Tensor")]
         self.tensor_names = [self.parameters[place].name for place in self.tensor_places]
@@ -211,8 +271,9 @@ class _Signature:
 
     def gather(self, flat: Sequence[Any]) -> list[Any]:
         """The inverse of `spread`. The dispatcher turns tuples into lists, which could not be the key of a plan."""
-        values = iter([tuple(value) if isinstance(value, list) else value for value in flat])
-        return [group(*[next(values) for _ in group._fields]) if group else next(values) for group in self._groups]
+        if self._lists:
+            flat = [tuple(value) if isinstance(value, list) else value for value in flat]
+        return [flat[part.start] if group is None else tuple.__new__(group, flat[part]) for group, part in self._parts]
 
     def gather_result(self, result: Any) -> Any:
         return result if self._result_group is None else self._result_group(*result)
@@ -226,7 +287,7 @@ class _Signature:
 
         return call
 
-    def has_function(self, flat: tuple[Any, ...]) -> bool:
+    def has_function(self, flat: Sequence[Any]) -> bool:
         """Whether the user's own epilogue or reduction stands where the schema has the name of one."""
         return any(not (flat[place] is None or isinstance(flat[place], str)) for place in self._strings)
 

@@ -65,8 +65,9 @@ class _Gated(torch.nn.Module):
         torch.nn.init.constant_(self.bias, _logit(1 / self.n))
 
     def _check_streams(self, x: Tensor) -> None:
-        checks.check_floats(x=x)
-        if tuple(x.shape[-2:]) != (self.n, self.dim):
+        """Only the shape is the module's own to check. Any other fault is found by the call that follows."""
+        if not isinstance(x, Tensor) or x.is_nested or tuple(x.shape[-2:]) != (self.n, self.dim):
+            checks.check_floats(x=x)
             hint = f"; ExpandStreams({self.n}) makes the streams" if x.shape[-1:] == (self.dim,) else ""
             raise ValueError(f"x must be [..., n, dim] = [..., {self.n}, {self.dim}], not {[*x.shape]}{hint}")
 

@@ -1,5 +1,6 @@
 """Tensor descriptors at little cost to the host."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -36,3 +37,10 @@ def descriptor_maker(
         return descriptor
 
     return make
+
+
+def with_base(descriptor: Any, base: object) -> Any:
+    """A descriptor of the same layout on another tensor. Nothing is checked."""
+    other = copy.copy(descriptor)
+    other.base = base
+    return other

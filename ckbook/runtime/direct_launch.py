@@ -7,23 +7,26 @@ whose calling convention is known here, and only on NVIDIA's GPUs.
 
 import inspect
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import triton
 from torch import Tensor
 
 from . import torch_internals
+from .descriptors import with_base
 from .devices import TRITON_VERSION
 
 _KNOWN_VERSIONS = ((3, 6), (3, 7), (3, 8), (3, 9))
+_TAKES_ONE_TUPLE = TRITON_VERSION >= (3, 7)  # for the kernel's arguments
 _MOST_TMA_MAPS = 8192  # a few megabytes
 
 # A TMA map holds an address and a layout, and nothing else. So it stays right when other data come to lie there.
 _tma_maps: dict[tuple[Any, ...], list[Any]] = {}
 _knobs = triton.knobs.runtime
 
-DirectLaunch = Callable[[tuple[Any, ...]], None]
-"""Launches on the current stream of its device, which must be the current one. It takes the leading arguments."""
+TmaEncoder = Callable[[int, Any], list[Any]]
+"""From an address and a descriptor's layout to the arguments that stand for them: TMA map, shape and strides."""
 
 
 def has_launch_hooks() -> bool:
@@ -32,8 +35,45 @@ def has_launch_hooks() -> bool:
     return bool(getattr(enter, "calls", enter) or getattr(leave, "calls", leave))
 
 
+class DirectLaunch:
+    """The launch of a compiled kernel whose last arguments are ``rest``. Its device must be the current one.
+
+    ``formats`` says, by the place of each descriptor among the arguments, how the compiler wants it encoded.
+    """
+
+    def __init__(
+        self, compiled: Any, grid: tuple[int, int, int], device: int, rest: tuple[Any, ...], formats: dict[int, Any]
+    ) -> None:
+        self._grid, self._device, self._rest = grid, device, rest
+        self._settings = _settings(compiled)
+        self.encoders = {place: _tma_encoder(tma_format) for place, tma_format in formats.items()}
+        self._c_function = compiled.run.launch
+        if formats:  # Triton has wrapped the C function in one that encodes them
+            self._c_function = inspect.getclosurevars(self._c_function).nonlocals["launcher"]
+
+    def __call__(self, leading: tuple[Any, ...]) -> None:
+        """Launch on the current stream, with the leading arguments as Triton takes them."""
+        encoders = self.encoders
+        arguments: list[Any] = []
+        for place, value in enumerate(leading):
+            if value is None:
+                arguments.append(None)
+            elif place in encoders:
+                arguments += encoders[place](value.base.data_ptr(), value)
+            else:
+                arguments.append(value.data_ptr() if isinstance(value, Tensor) else value)
+        self.on_addresses(torch_internals.current_stream(self._device), tuple(arguments))
+
+    def on_addresses(self, stream: int, leading: tuple[Any, ...]) -> None:
+        """Launch with addresses in place of tensors, and with the descriptors encoded."""
+        if _TAKES_ONE_TUPLE:
+            self._c_function(*self._grid, stream, *self._settings, leading + self._rest)
+        else:
+            self._c_function(*self._grid, stream, *self._settings, *leading, *self._rest)
+
+
 def direct_launch(compiled: Any, grid: tuple[int, int, int], device: int, rest: tuple[Any, ...]) -> DirectLaunch | None:
-    """The launch of a compiled kernel whose last arguments are ``rest``. None if it needs Triton's own launcher."""
+    """A `DirectLaunch`, or None if the kernel needs Triton's own launcher."""
     launcher = compiled.run
     if TRITON_VERSION not in _KNOWN_VERSIONS or type(launcher).__name__ != "CudaLauncher":
         return None
@@ -46,29 +86,7 @@ def direct_launch(compiled: Any, grid: tuple[int, int, int], device: int, rest: 
     formats = getattr(compiled.metadata, "tensordesc_meta", None) or []
     if len(formats) != len(places) or any(tma_format is None or tma_format.get("is_im2col") for tma_format in formats):
         return None  # the GPU has no TMA, or the descriptor has more to it than an address and a layout
-    encoders = {place: _tma_encoder(tma_format) for place, tma_format in zip(places, formats, strict=True)}
-
-    # Where there are descriptors, Triton has wrapped the C function in one that encodes them.
-    c_function = inspect.getclosurevars(launcher.launch).nonlocals["launcher"] if places else launcher.launch
-    settings = _settings(compiled)
-    takes_one_tuple = TRITON_VERSION >= (3, 7)
-    current_stream = torch_internals.current_stream
-
-    def launch(leading: tuple[Any, ...]) -> None:
-        arguments: list[Any] = []
-        for place, value in enumerate(leading):
-            if value is None:
-                arguments.append(None)
-            elif place in encoders:
-                arguments += encoders[place](value)
-            else:
-                arguments.append(value.data_ptr() if isinstance(value, Tensor) else value)
-        if takes_one_tuple:
-            c_function(*grid, current_stream(device), *settings, (*arguments, *rest))
-        else:
-            c_function(*grid, current_stream(device), *settings, *arguments, *rest)
-
-    return launch
+    return DirectLaunch(compiled, grid, device, rest, dict(zip(places, formats, strict=True)))
 
 
 def _settings(compiled: Any) -> tuple[Any, ...]:
@@ -89,19 +107,19 @@ def _settings(compiled: Any) -> tuple[Any, ...]:
     )
 
 
-def _tma_encoder(tma_format: dict[str, Any]) -> Callable[[Any], list[Any]]:
-    """A function from a descriptor to the arguments that stand for it: its TMA map, its shape and its strides."""
+def _tma_encoder(tma_format: dict[str, Any]) -> TmaEncoder:
     from triton.backends.nvidia.driver import make_tensordesc_arg
 
     unused = (None,) if TRITON_VERSION >= (3, 8) else ()
 
-    def encode(descriptor: Any) -> list[Any]:
-        key = (encode, descriptor.base.data_ptr(), *descriptor.shape, *descriptor.strides)
+    def encode(address: int, descriptor: Any) -> list[Any]:
+        key = (encode, address, *descriptor.shape, *descriptor.strides)
         encoded = _tma_maps.get(key)
         if encoded is None:
             if len(_tma_maps) >= _MOST_TMA_MAPS:
                 _tma_maps.clear()
-            encoded = _tma_maps[key] = make_tensordesc_arg(descriptor, tma_format, *unused)
+            at_address = with_base(descriptor, SimpleNamespace(data_ptr=lambda: address))
+            encoded = _tma_maps[key] = make_tensordesc_arg(at_address, tma_format, *unused)
         return encoded
 
     return encode

@@ -1,9 +1,10 @@
 """The one launch path: compiled for GPU tensors, interpreted for CPU tensors."""
 
+import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -24,6 +25,7 @@ _DEFAULT_OPTIONS = {} if "TRITON_DEFAULT_FP_FUSION" in os.environ else {"enable_
 
 class _Thread(threading.local):
     has_context = False
+    note_launch: Callable[[DirectLaunch | None, tuple[Any, ...]], None] | None = None
 
 
 _thread = _Thread()
@@ -105,6 +107,9 @@ class RepeatedLaunch:
         self._compiled: _Compiled | None = None
 
     def __call__(self, *leading: Any) -> None:
+        if _thread.note_launch is not None:
+            _thread.note_launch(None if self._compiled is None else self._compiled.direct, leading)
+            return
         if self._compiled is None or not _thread.has_context or compiling.get() is not None:
             self._first_call(leading)
             return
@@ -126,6 +131,22 @@ class RepeatedLaunch:
             runner = compiled[self._grid]
             direct = direct_launch(compiled, self._grid, device, rest)
             self._compiled = _Compiled(device, lambda leading: runner(*leading, *rest), direct)
+
+
+@contextlib.contextmanager
+def noting_launches(note: Callable[[DirectLaunch | None, tuple[Any, ...]], None]) -> Iterator[None]:
+    """Within the block a `RepeatedLaunch` does not run, and hands ``note`` its direct launch and its arguments."""
+    _thread.note_launch = note
+    try:
+        yield
+    finally:
+        _thread.note_launch = None
+
+
+def can_launch_directly(device: int) -> bool:
+    """Whether this thread may call a `DirectLaunch` of that device, as things stand."""
+    is_current = _thread.has_context and torch_internals.current_device() == device
+    return is_current and compiling.get() is None and not has_launch_hooks()
 
 
 def launch_cached(kernel: Any, programs: int, /, *tensors: torch.Tensor | None, **fixed: Hashable) -> None:

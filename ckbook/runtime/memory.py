@@ -8,7 +8,7 @@ import torch
 
 from . import torch_internals
 
-_LARGER_THAN_ANY_OFFSET = 1 << 44  # 16 TiB. Most real addresses are above it, which spares them the exact test
+LARGER_THAN_ANY_OFFSET = 1 << 44  # 16 TiB. Most real addresses are above it, which spares them the exact test
 
 
 def has_address(tensor: torch.Tensor) -> bool:
@@ -18,7 +18,7 @@ def has_address(tensor: torch.Tensor) -> bool:
     except RuntimeError:  # sparse tensors, and the wrappers of torch.func, have no storage to ask
         return False
     # With a storage that points nowhere, the address is just the tensor's offset in that storage.
-    if address > _LARGER_THAN_ANY_OFFSET or address != tensor.storage_offset() * tensor.itemsize:
+    if address > LARGER_THAN_ANY_OFFSET or address != tensor.storage_offset() * tensor.itemsize:
         return True
     return tensor.numel() == 0 and not tensor.is_meta
 

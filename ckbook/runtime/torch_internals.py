@@ -66,6 +66,11 @@ def matmul_precision() -> str:
     return _fp32_precision("cuda", "matmul") if _fp32_precision else torch.backends.cuda.matmul.fp32_precision
 
 
+def bare_apply(function: Any) -> Callable[..., Any]:
+    """An ``autograd.Function``'s ``apply``, less its Python wrapper, which serves only ``torch.func``."""
+    return getattr(super(torch.autograd.Function, function), "apply", function.apply)
+
+
 # ---- Calling an operator from inside its own autograd kernel. Without this, PyTorch's autograd kernel is used.
 
 CAN_SKIP_AUTOGRAD = hasattr(torch._C, "_AutoDispatchBelowAutograd")

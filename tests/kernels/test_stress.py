@@ -61,6 +61,14 @@ def test_threads_on_their_own_streams_race_to_the_first_call():
         assert torch.equal(found, call().cpu()), name
 
 
+def test_a_replayed_call_follows_its_tensors_to_other_addresses():
+    """A kind of call is run once, and replayed from then on. Here each call has a copy of the tensors to itself."""
+    copies = [calls(streams()) for _ in range(3)]
+    for name in copies[0]:
+        first, *later = [jobs[name]() for jobs in copies]
+        assert all(torch.equal(found, first) for found in later), name
+
+
 def test_a_call_can_be_all_that_a_new_thread_does():
     """The kernels are loaded and the memory is cached, so nothing else gives the thread a CUDA context."""
     for name, call in calls(streams()).items():

@@ -1,5 +1,7 @@
-"""A repeated launch gives Triton's C function what Triton itself gives it. A recorder stands in for that function."""
+"""A repeated launch or a replay gives Triton's C function what Triton itself gives it. A recorder stands in for it."""
 
+import contextlib
+import ctypes
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +15,7 @@ from ckbook.runtime import direct_launch, launching, torch_internals
 from ckbook.runtime.arguments import unwrap_kernel
 from ckbook.runtime.compiler.compiling import specialise
 from ckbook.runtime.descriptors import descriptor_maker
+from ckbook.runtime.replay import Replay
 
 STREAM = 77
 
@@ -40,9 +43,11 @@ def comparable(value):
 @pytest.fixture
 def driver(monkeypatch):
     """NVIDIA's driver with no GPU behind it. Triton's own Python launcher runs on top."""
-    fake = SimpleNamespace(arch="sm90", launches=[], maps=[])
+    fake = SimpleNamespace(arch="sm90", launches=[], maps=[], errors=[])
 
     def launch(*arguments):
+        if fake.errors:
+            raise fake.errors.pop()
         fake.launches.append(arguments)
 
     def fill_tma_descriptor(*arguments):
@@ -73,7 +78,8 @@ def driver(monkeypatch):
     monkeypatch.setattr(torch_internals, "current_device", fake.get_current_device)
     monkeypatch.setattr(torch_internals, "current_stream", fake.get_current_stream)
     monkeypatch.setattr(launching, "_launch", compile_and_launch)
-    monkeypatch.setattr(launching, "_thread", SimpleNamespace(has_context=True))
+    monkeypatch.setattr(launching, "_thread", launching._Thread())
+    launching._thread.has_context = True
     return fake
 
 
@@ -158,3 +164,91 @@ def test_a_hook_that_is_set_later_is_passed_on(driver, monkeypatch, name, is_cha
         monkeypatch.setattr(triton.knobs.runtime, name, print)
     launch()
     assert getattr(triton.knobs.runtime, name) in driver.launches[1]
+
+
+# Replays
+
+
+class TwoSteps:
+    """A function that goes through a temporary, and counts its runs. ``change`` is applied to the temporary."""
+
+    def __init__(self, change=lambda temporary: temporary):
+        self.change = change
+        self.runs = 0
+        self.describe = descriptor_maker([32, 64], [64, 1], [8, 64])
+        self.first = launching.RepeatedLaunch(by_descriptor, 1, row=8)
+        self.second = launching.RepeatedLaunch(by_pointer, 3, factor=0.5, strides=(2, 3), BLOCK=16)
+
+    def __call__(self, absent, x):
+        self.runs += 1
+        other, temporary = x.new_empty(3), self.change(x.new_empty(x.shape))
+        y = x.new_empty(size=(5, 7))
+        self.first(self.describe(x.contiguous()), absent, self.describe(temporary))
+        self.second(None, temporary, y)
+        self.second(None, other, y)
+        return y, x
+
+
+def test_a_replay_makes_the_functions_launches_without_running_it(driver, monkeypatch):
+    function = TwoSteps()
+    replay = Replay(function)
+    for x in torch.empty(4, 32, 64):
+        direct_launch._tma_maps.clear()
+        y, same = replay(None, x)
+    assert function.runs == 2  # once for real, and once dry
+    assert same is x and y.shape == (5, 7) and y.is_contiguous() and y.untyped_storage().nbytes() == y.nbytes
+    replayed = comparable(driver.launches[-3:])
+
+    # The function itself makes the same launches, if its allocations land at the same addresses.
+    temporary = driver.maps[-1][0]
+    addresses = iter([temporary - 512, temporary, y.data_ptr()])
+    monkeypatch.setattr(x, "new_empty", lambda *_, **__: tensor_at(next(addresses)), raising=False)
+    function(None, x)
+    assert comparable(driver.launches[-3:]) == replayed
+
+
+def tensor_at(address):
+    """It is never read."""
+    return torch.frombuffer((ctypes.c_float * 1).from_address(address), dtype=torch.float32)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda temporary: temporary.zero_(), id="a method of PyTorch's"),
+        pytest.param(torch.empty_like, id="a function of PyTorch's"),
+        pytest.param(lambda temporary: torch.empty(temporary.shape), id="a tensor from elsewhere"),
+        pytest.param(lambda temporary: temporary.new_empty(temporary.shape), id="a temporary that is freed early"),
+    ],
+)
+def test_a_function_that_does_more_than_allocate_and_launch_is_called_every_time(driver, change):
+    replay = Replay(function := TwoSteps(change))
+    for x in torch.empty(4, 32, 64):
+        replay(None, x)
+    assert function.runs == 4 + 1
+    assert len(driver.launches) == 4 * 3
+
+
+def test_a_function_that_copies_its_argument_is_called_every_time(driver):
+    replay = Replay(function := TwoSteps())
+    for x in torch.empty(4, 64, 32).mT:
+        replay(None, x)
+    assert function.runs == 4 + 1
+
+
+@pytest.mark.parametrize("obstacle", ["hook", "another device", "new thread", "refusal"])
+def test_a_replay_gives_way_to_its_function(driver, monkeypatch, obstacle):
+    replay, x = Replay(function := TwoSteps()), torch.empty(32, 64)
+    for _ in range(3):
+        replay(None, x)
+    if obstacle == "hook":
+        monkeypatch.setattr(triton.knobs.runtime, "launch_enter_hook", print)
+    elif obstacle == "another device":
+        monkeypatch.setattr(torch_internals, "current_device", lambda: 1)
+        monkeypatch.setattr(torch.cuda, "device", lambda device: contextlib.nullcontext())
+    elif obstacle == "new thread":
+        launching._thread.has_context = False
+    else:
+        driver.errors.append(RuntimeError("Triton Error [CUDA]: too many blocks in cooperative launch"))
+    replay(None, x)
+    assert function.runs == 3

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import torch
 import triton
 
-from ckbook.runtime.torch_internals import matmul_precision, may_autocast
+from ckbook.runtime.replay import Replay
+from ckbook.runtime.torch_internals import may_autocast
 
 from ..call_cache import once_per_kind
 from ..dispatch import autocast, check_tensor, needs_no_operator
 from . import operators
-from .plan import GemmPlan
 from .problem import GemmOptions
 from .tuning import GemmConfig, pack_config
 
@@ -54,19 +54,14 @@ def gemm(
             ``torch.set_float32_matmul_precision``, so fp32 is true fp32 unless you have changed that setting. A CPU
             models tf32 only if this is True.
     """
-    options, plan = _prepare(a, b, bias, out, epilogue, out_dtype, tile_map, config, allow_tf32, _precision())
-    if plan is not None:
-        return plan.run(a, b, bias, None)
+    options, run = _prepare(a, b, bias, out, epilogue, out_dtype, tile_map, config, allow_tf32)
+    if run is not None:
+        return run(a, b, bias)
     a, b = autocast(a, b)
     if out is None:
         return operators.gemm(a, b, bias, options)
     operators.gemm_out(out, a, b, bias, options)
     return out
-
-
-def _precision() -> str | None:
-    """PyTorch's setting for fp32 operands, which a plan depends on. None where the operands may yet be cast."""
-    return None if torch.compiler.is_compiling() or may_autocast() else matmul_precision()
 
 
 @once_per_kind
@@ -80,13 +75,12 @@ def _prepare(
     tile_map: str,
     config: ConfigLike | None,
     allow_tf32: bool | None,
-    precision: str | None,
-) -> tuple[GemmOptions, GemmPlan | None]:
-    """Check a call of `gemm`, and find its plan unless it needs the operator."""
+) -> tuple[GemmOptions, Replay | None]:
+    """Check a call of `gemm`. Return its options and, unless it needs the operator, a function that runs it."""
     check_tensors(a, b, bias, out)
     options = checked_options(epilogue, out_dtype, tile_map, config, allow_tf32)
-    if out is None and precision is not None and needs_no_operator(a, b, bias):
-        return options, operators.plan_for(a, b, bias, None, options)
+    if out is None and needs_no_operator(a, b, bias) and not may_autocast():
+        return options, Replay(lambda a, b, bias: operators.run_gemm(a, b, bias, options))
     return options, None
 
 

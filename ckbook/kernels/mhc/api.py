@@ -6,7 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from ..call_cache import once_per_kind
-from ..dispatch import needs_no_operator, recording
+from ..dispatch import recording
+from ..registration import Bound
 from . import operators
 from .checks import (
     as_epsilon,
@@ -23,8 +24,7 @@ from .checks import (
     check_sublayer_result,
     check_update,
 )
-from .plan_forward import UpdatePlan
-from .problem import BATCH_INVARIANT, Options, Parameters, PrePlan, ProjectOptions, Update, is_packed
+from .problem import Parameters, ProjectOptions, Update
 
 
 def pre(
@@ -61,10 +61,8 @@ def pre(
             LDS; where that kernel cannot run, it acts as "auto", which chooses by size and device.
         batch_invariant: give each token's results the same bits, whatever else is in the batch.
     """
-    parameters = Parameters(weight, scale, bias, norm_weight)
-    options, plan = _prepare_pre(x, *parameters, iters, eps, norm_eps, post_mult, schedule, batch_invariant)
-    results = operators.pre(x, parameters, options) if plan is None else plan.run(x, None, parameters)[1]
-    return results.u, results.post, results.res
+    tensors = (x, weight, scale, bias, norm_weight)
+    return _prepare_pre(*tensors, iters, eps, norm_eps, post_mult, schedule, batch_invariant)(*tensors)
 
 
 def post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Tensor:
@@ -76,9 +74,7 @@ def post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Tensor:
         post: [..., n], from `pre`.
         res: [..., n, n], from `pre`.
     """
-    plan = _prepare_post(x, f, post, res)
-    update = Update(f, post, res)
-    return operators.post(x, update) if plan is None else plan.run(x, update)
+    return _prepare_post(x, f, post, res)(x, f, post, res)
 
 
 def post_pre(
@@ -102,15 +98,8 @@ def post_pre(
 
     On large inputs y is written to memory, but is not read back from there.
     """
-    update = Update(f, post, res)
-    parameters = Parameters(weight, scale, bias, norm_weight)
-    settings = (iters, eps, norm_eps, post_mult, schedule, batch_invariant)
-    options, plan = _prepare_post_pre(x, f, post, res, weight, scale, bias, norm_weight, *settings)
-    if plan is None:
-        y, u, post, res, _ = operators.post_pre(x, update, parameters, options)
-    else:
-        y, (u, post, res, _) = plan.run(x, update, parameters)
-    return y, u, post, res
+    tensors = (x, f, post, res, weight, scale, bias, norm_weight)
+    return _prepare_post_pre(*tensors, iters, eps, norm_eps, post_mult, schedule, batch_invariant)(*tensors)
 
 
 def around(
@@ -128,22 +117,16 @@ def around(
     batch_invariant: bool = False,
 ) -> Tensor:
     """`pre`, then ``sublayer(u)``, then `post`. Unlike those three calls, it adds all parts of dx in one kernel."""
-    parameters = Parameters(weight, scale, bias, norm_weight)
-    options, plan = _prepare_pre(x, *parameters, iters, eps, norm_eps, post_mult, "auto", batch_invariant)
-
-    if not recording(x, *parameters):
-        results = operators.pre(x, parameters, options) if plan is None else plan.run(x, None, parameters)[1]
-        f = sublayer(results.u)
-        check_sublayer_result(f)
-        return post(x, f, results.post, results.res)
-
-    # The same forward pass, but with a cheaper backward. The comment above these two operators explains how.
-    opened = operators.opening(x, parameters, options)
-    f = sublayer(opened.u)
+    tensors = (x, weight, scale, bias, norm_weight)
+    opening = _prepare_opening(*tensors, iters, eps, norm_eps, post_mult, "auto", batch_invariant)
+    u, post_gate, res, *recorded = opening(*tensors)
+    f = sublayer(u)
     check_sublayer_result(f)
-    update = Update(f, opened.post, opened.res)
-    _prepare_post(x, *update)  # for its checks
-    return operators.closing(opened.mixed, x.detach(), update)
+    if not recorded:
+        return post(x, f, post_gate, res)
+    _stats, mixed = recorded
+    update = (mixed, x.detach(), f, post_gate, res)
+    return _prepare_closing(*update)(*update)
 
 
 def head(
@@ -229,27 +212,24 @@ def project(
     return operators.project(streams, phi.T, bias_vector, options).logits
 
 
-# The checks of the calls that a model makes in every layer. Each also finds the plan, unless the call needs its
-# operator. The settings are the arguments of `as_options`.
+# The calls that a model makes in every layer. Each of these functions checks one, and returns its operator as a
+# function of the tensors alone. The settings are the arguments of `as_options`.
 
 
 @once_per_kind
 def _prepare_pre(
     x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor, norm_weight: Tensor | None, *settings: Any
-) -> tuple[Options, PrePlan | None]:
+) -> Bound:
     parameters = Parameters(weight, scale, bias, norm_weight)
     check_parameters(x, parameters)
-    options = as_options(*settings)
-    if needs_no_operator(x, *parameters) and not _needs_packing(options, x):
-        return options, operators.plan_for_pre(x, None, parameters, options)
-    return options, None
+    return operators.pre.bind((x, parameters, as_options(*settings)), results=3)
 
 
 @once_per_kind
-def _prepare_post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> UpdatePlan | None:
+def _prepare_post(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Bound:
     update = Update(f, post, res)
     check_update(x, update)
-    return operators.plan_for_post(x, update) if needs_no_operator(x, *update) else None
+    return operators.post.bind((x, update))
 
 
 @once_per_kind
@@ -263,17 +243,28 @@ def _prepare_post_pre(
     bias: Tensor,
     norm_weight: Tensor | None,
     *settings: Any,
-) -> tuple[Options, PrePlan | None]:
+) -> Bound:
     update = Update(f, post, res)
     parameters = Parameters(weight, scale, bias, norm_weight)
     check_update(x, update)
     check_parameters(x, parameters)
-    options = as_options(*settings)
-    if needs_no_operator(x, *update, *parameters) and not _needs_packing(options, x, f):
-        return options, operators.plan_for_pre(x, update, parameters, options)
-    return options, None
+    return operators.post_pre.bind((x, update, parameters, as_options(*settings)), results=4)
 
 
-def _needs_packing(options: Options, *tensors: Tensor) -> bool:
-    """Whether the operator would copy one of the tensors before it looks for the plan."""
-    return options.schedule == BATCH_INVARIANT and not all(map(is_packed, tensors))
+@once_per_kind
+def _prepare_opening(
+    x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor, norm_weight: Tensor | None, *settings: Any
+) -> Bound:
+    """The first half of `around`. With no gradient it is `pre`."""
+    parameters = Parameters(weight, scale, bias, norm_weight)
+    check_parameters(x, parameters)
+    arguments = (x, parameters, as_options(*settings))
+    # The same forward pass, but with a cheaper backward. The comment above `operators.opening` explains how.
+    return operators.opening.bind(arguments) if recording(x, *parameters) else operators.pre.bind(arguments, results=3)
+
+
+@once_per_kind
+def _prepare_closing(mixed: Tensor, x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Bound:
+    update = Update(f, post, res)
+    check_update(x, update)
+    return operators.closing.bind((mixed, x, update))

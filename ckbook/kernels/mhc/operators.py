@@ -13,13 +13,12 @@ from ckbook.runtime.devices import processor
 from ..planning import optional_view, view_of
 from ..registration import Context, Gradients, register
 from .plan_backward import plan_logits_backward, plan_pre_backward, plan_sinkhorn_backward, plan_update_backward
-from .plan_forward import UpdatePlan, plan_logits, plan_pre, plan_sinkhorn, plan_update
+from .plan_forward import plan_logits, plan_pre, plan_sinkhorn, plan_update
 from .problem import (
     BATCH_INVARIANT,
     Incoming,
     Options,
     Parameters,
-    PrePlan,
     PreResults,
     ProjectionGradients,
     ProjectOptions,
@@ -37,13 +36,9 @@ from .problem import (
 def run_pre(x: Tensor, parameters: Parameters, options: Options) -> PreResults:
     if options.schedule == BATCH_INVARIANT:
         x = packed(x)  # strides and alignment choose the kernel, and a slice of a batch can have other ones
-    _, results = plan_for_pre(x, None, parameters, options).run(x, None, parameters)
+    plan = plan_pre(view_of(x), None, parameters.views(), options, processor(x.device))
+    _, results = plan.run(x, None, parameters)
     return results
-
-
-def plan_for_pre(x: Tensor, update: Update | None, parameters: Parameters, options: Options) -> PrePlan:
-    update_views = None if update is None else update.views()
-    return plan_pre(view_of(x), update_views, parameters.views(), options, processor(x.device))
 
 
 def fake_pre(x: Tensor, parameters: Parameters, options: Options) -> PreResults:
@@ -90,11 +85,8 @@ pre_backward = register("mhc_pre_backward", run_pre_backward, fake=fake_pre_back
 
 
 def run_post(x: Tensor, update: Update) -> Tensor:
-    return plan_for_post(x, update).run(x, update)
-
-
-def plan_for_post(x: Tensor, update: Update) -> UpdatePlan:
-    return plan_update(view_of(x), update.views(), processor(x.device))
+    plan = plan_update(view_of(x), update.views(), processor(x.device))
+    return plan.run(x, update)
 
 
 def fake_post(x: Tensor, update: Update) -> Tensor:
@@ -141,7 +133,8 @@ class PostPreResults(NamedTuple):
 def run_post_pre(x: Tensor, update: Update, parameters: Parameters, options: Options) -> PostPreResults:
     if options.schedule == BATCH_INVARIANT:
         x, update = packed(x), update._replace(f=packed(update.f))
-    y, results = plan_for_pre(x, update, parameters, options).run(x, update, parameters)
+    plan = plan_pre(view_of(x), update.views(), parameters.views(), options, processor(x.device))
+    y, results = plan.run(x, update, parameters)
     return PostPreResults(y, *results)
 
 
@@ -194,11 +187,17 @@ class OpeningResults(NamedTuple):
 
 
 def _stand_in(x: Tensor) -> Tensor:
-    return x.new_zeros(size=()).expand(size=x.shape).detach()
+    return x.new_zeros(()).expand(x.shape).detach()
 
 
 def run_opening(x: Tensor, parameters: Parameters, options: Options) -> OpeningResults:
     return OpeningResults(*run_pre(x, parameters, options), mixed=_stand_in(x))
+
+
+def run_opening_unobserved(x: Tensor, parameters: Parameters, options: Options) -> OpeningResults:
+    """Nothing reads the stand-in's one element, so this saves the launch that sets it."""
+    mixed = x.new_empty_strided(x.shape, [0] * len(x.shape))
+    return OpeningResults(*run_pre(x, parameters, options), mixed)
 
 
 def fake_opening(x: Tensor, parameters: Parameters, options: Options) -> OpeningResults:
@@ -244,7 +243,14 @@ def closing_gradients(ctx: Context, g: Tensor) -> Gradients:
     return {"mixed": g, "f": gradients.f, "post": gradients.post}
 
 
-opening = register("mhc_opening", run_opening, fake=fake_opening, save=save_opening, backward=opening_gradients)
+opening = register(
+    "mhc_opening",
+    run_opening,
+    fake=fake_opening,
+    save=save_opening,
+    backward=opening_gradients,
+    run_unobserved=run_opening_unobserved,
+)
 closing = register("mhc_closing", run_closing, fake=fake_closing, save=save_closing, backward=closing_gradients)
 
 

@@ -216,24 +216,22 @@ def _empty_gradient(tensor: Tensor | None, otherwise_like: Tensor, wanted: bool 
     """An operator cannot return None, so a gradient that is not wanted has no elements."""
     if tensor is None or not wanted:
         return otherwise_like.new_empty(0)
-    return tensor.new_empty(size=tensor.shape)
+    return tensor.new_empty(tensor.shape)
 
 
 def contiguous(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.contiguous()
 
 
-def is_packed(tensor: Tensor) -> bool:
-    """Whether it is contiguous and starts at a multiple of 16 bytes."""
-    return tensor.is_contiguous() and tensor.data_ptr() % 16 == 0
-
-
 def packed(tensor: Tensor) -> Tensor:
-    return tensor if is_packed(tensor) else tensor.clone(memory_format=torch.contiguous_format)
+    """The tensor if it is contiguous and starts at a multiple of 16 bytes, and otherwise a copy that is."""
+    if tensor.is_contiguous() and tensor.data_ptr() % 16 == 0:
+        return tensor
+    return tensor.clone(memory_format=torch.contiguous_format)
 
 
 def empty_fp32(like: Tensor, *shape: int) -> Tensor:
-    return like.new_empty(size=shape, dtype=torch.float32)
+    return like.new_empty(shape, dtype=torch.float32)
 
 
 def empty_dot_operand(x: Tensor, *shape: int) -> Tensor:
@@ -243,7 +241,7 @@ def empty_dot_operand(x: Tensor, *shape: int) -> Tensor:
     """
     if x.dtype == torch.float32:
         return empty_fp32(x, *shape)
-    return x.new_empty(2, *shape, dtype=torch.bfloat16)
+    return x.new_empty((2, *shape), dtype=torch.bfloat16)
 
 
 # Sizes and strides

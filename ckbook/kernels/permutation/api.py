@@ -7,14 +7,12 @@ import triton
 
 from ckbook.base.integers import items, whole
 from ckbook.layout.permutations import MAX_RANK, tile_sides
-from ckbook.runtime.devices import processor
+from ckbook.runtime.replay import Replay
 
 from ..call_cache import once_per_kind
 from ..dispatch import autocast, check_tensor, needs_no_operator
 from ..matmul.api import ConfigLike, check_tensors, checked_options
-from ..planning import view_of
 from . import operators
-from .plan import CopyPlan, plan_permute
 
 
 def permute(
@@ -28,9 +26,9 @@ def permute(
         out: where to write the result, with any strides. It must not overlap ``x``, and takes no part in autograd.
         out_dtype: casts as ``Tensor.to`` does, among fp64, fp32, fp16, bf16, the signed integers, uint8 and bool.
     """
-    perm, plan = _prepare_permute(x, perm, out, out_dtype)
-    if plan is not None:
-        return plan.run(x, None)
+    perm, run = _prepare_permute(x, perm, out, out_dtype)
+    if run is not None:
+        return run(x)
     if out is None:
         return operators.permute(x, perm, out_dtype)
     operators.permute_out(out, x, perm, out_dtype)
@@ -40,17 +38,17 @@ def permute(
 @once_per_kind
 def _prepare_permute(
     x: torch.Tensor, perm: Sequence[int], out: torch.Tensor | None, out_dtype: torch.dtype | None
-) -> tuple[tuple[int, ...], CopyPlan | None]:
-    """Check a call of `permute`, and find its plan unless it needs the operator."""
+) -> tuple[tuple[int, ...], Replay | None]:
+    """Check a call of `permute`. Return its axes and, unless it needs the operator, a function that runs it."""
     check_tensor(x, "x")
     if not (out_dtype is None or isinstance(out_dtype, torch.dtype)):
         raise TypeError(f"out_dtype must be a torch.dtype, not {out_dtype!r}")
     if out is not None:
         check_tensor(out, "out")
-    perm = _whole_numbers(perm, "perm")
+    axes = _whole_numbers(perm, "perm")
     if out is None and needs_no_operator(x):
-        return perm, plan_permute(view_of(x), None, perm, out_dtype, processor(x.device))
-    return perm, None
+        return axes, Replay(lambda x: operators.run_permute(x, axes, out_dtype))
+    return axes, None
 
 
 def permute_tiles(

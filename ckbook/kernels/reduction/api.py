@@ -16,6 +16,7 @@ from ckbook.layout.ck_models.reduction import ReduceConfig, WorkspaceLayout
 from ckbook.layout.ck_models.reduction.config import as_config
 from ckbook.layout.ck_models.reduction.problem import reduced_dims
 from ckbook.runtime.devices import processor, processor_of
+from ckbook.runtime.replay import Replay
 
 from ..call_cache import once_per_kind
 from ..dispatch import check_tensor, needs_no_operator, recording, unobserved
@@ -30,7 +31,7 @@ from .operations import (
     index_dtype,
     result_dtype,
 )
-from .plan import FirstCallOptions, ReduceOptions, ReducePlan, SecondCallOptions, plan_first_call, plan_reduce
+from .plan import FirstCallOptions, ReduceOptions, SecondCallOptions, plan_first_call, plan_reduce
 from .problem import result_shape, row_length
 from .workspace import Partials, workspace_layout
 
@@ -77,13 +78,13 @@ def reduce(
         method: "threadwise", "blockwise", "two_call", "atomic" (for additions; its last bits vary) or "auto".
         config: one of CK's instances, as a `ReduceConfig`, a dict of its fields, or a type string.
     """
-    options, float_beta, plan = _prepare(
+    options, float_beta, run = _prepare(
         x, op, dims, keepdim, indices, propagate_nan, alpha, beta, out, out_dtype, method, config
     )
+    if run is not None:
+        return run(x)
     index: Tensor | None
-    if plan is not None:
-        values, index = plan.run(x)
-    elif out is None:
+    if out is None:
         values, index = operators.reduce(x, options, indices, out_dtype)
     else:
         values, index = out if isinstance(out, tuple | list) else (out, None)
@@ -107,8 +108,8 @@ def _prepare(
     out_dtype: torch.dtype | None,
     method: str,
     config: Config,
-) -> tuple[ReduceOptions, float, ReducePlan | None]:
-    """Check a call of `reduce`. Return its options and beta, and its plan unless it needs the operator."""
+) -> tuple[ReduceOptions, float, Replay | None]:
+    """Check a call of `reduce`. Return its options, beta and, unless it needs the operator, a function that runs it."""
     float_beta = _as_float(beta, "beta")
     _check_arguments(x, op, out_dtype, keepdim=keepdim, indices=indices, propagate_nan=propagate_nan)
     _check_method(method)
@@ -127,9 +128,11 @@ def _prepare(
         wanted_dtype = out_dtype if values is None else values.dtype
         check_scaling(alpha, beta, indices, result_dtype(x.dtype, op, wanted_dtype))
 
-    if out is None and needs_no_operator(x):
-        return options, float_beta, plan_reduce(view_of(x), options, indices, out_dtype, processor(x.device))
-    return options, float_beta, None
+    def run(x: Tensor) -> Any:
+        values, index = operators.run_reduce(x, options, indices, out_dtype)
+        return (values, index) if indices else values
+
+    return options, float_beta, Replay(run) if out is None and needs_no_operator(x) else None
 
 
 @dataclass(frozen=True, repr=False)
