@@ -45,6 +45,7 @@ class DirectLaunch:
         self, compiled: Any, grid: tuple[int, int, int], device: int, rest: tuple[Any, ...], formats: dict[int, Any]
     ) -> None:
         self._grid, self._device, self._rest = grid, device, rest
+        self._compiled = compiled  # Triton may unload a kernel that nothing refers to
         self._settings = _settings(compiled)
         self.encoders = {place: _tma_encoder(tma_format) for place, tma_format in formats.items()}
         self._c_function = compiled.run.launch

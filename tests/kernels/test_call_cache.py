@@ -1,5 +1,7 @@
 """A call that has been checked lets no other kind of call through."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -113,6 +115,16 @@ def test_a_warm_gemm_follows_autocast(device):
     assert kernels.gemm(a, a).dtype == torch.float32
     with torch.autocast(device, torch.bfloat16):
         assert kernels.gemm(a, a).dtype == torch.bfloat16
+
+
+def test_a_warm_call_keeps_no_tensor_alive(device):
+    for call in CALLS.values():
+        x = torch.randn(2, 8, device=device, requires_grad=True)
+        for _ in range(3):
+            call(x), call(x.detach())
+        reference = weakref.ref(x)
+        del x
+        assert reference() is None
 
 
 @pytest.mark.gpu
