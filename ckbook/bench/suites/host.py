@@ -38,7 +38,9 @@ def every_family() -> list[Case]:
 
 
 def _case(job: str, shape: Shape, contenders: Callable[[Shape, str], list[Contender]]) -> Case:
-    return Case(f"{job}, {shape_name(shape)}", shape, "bfloat16", Work(flops=0, bytes=0), contenders, timing="host")
+    """A record needs an amount of work, though a host's time has no rate. It is given the bytes of one matrix."""
+    work = Work(flops=0, bytes=shape[0] * shape[1] * torch.bfloat16.itemsize)
+    return Case(f"{job}, {shape_name(shape)}", shape, "bfloat16", work, contenders, timing="host")
 
 
 def _linear(operands: gemm.Operands) -> Contender:
