@@ -78,7 +78,6 @@ def register(
     fake: Callable[Arguments, Result],
     save: Callable[Concatenate[Context, Result, Arguments], None] | None = None,
     backward: Callable[..., Gradients] | None = None,
-    run_unobserved: Callable[Arguments, Result] | None = None,
 ) -> "Registered[Arguments, Result]":
     """Define ``ckbook::<name>``, with the schema that the annotations of ``run`` spell.
 
@@ -87,7 +86,6 @@ def register(
         fake: takes the same arguments, checks them, and only allocates the results.
         save: takes a `Context`, the result and then the same arguments, and keeps what ``backward`` needs.
         backward: takes the context and the gradient of each result. Without it, asking for a gradient is an error.
-        run_unobserved: takes the place of ``run`` in the calls that skip the dispatcher.
     """
     signature = _Signature(run)
 
@@ -109,7 +107,7 @@ def register(
     derivative = (save_flat, backward_flat) if backward else ()
     operator = Operator(schema, signature.flat(run), signature.flat(fake), *derivative)
     recorded = _autograd_function(name, signature, save, backward) if backward else None
-    return Registered(signature, operator, run_unobserved or run, recorded)
+    return Registered(signature, operator, run, recorded)
 
 
 def _autograd_function(
@@ -181,18 +179,18 @@ class Registered(Generic[Arguments, Result]):
             return signature.gather_result(self._dispatch(flat))
         return signature.gather_result(bound(*[flat[place] for place in signature.tensor_places]))
 
-    def bind(self, arguments: tuple[Any, ...], results: int | None = None) -> Bound:
+    def bind(self, arguments: tuple[Any, ...], results: slice | None = None) -> Bound:
         """The operator with these options, for calls of this kind. It is for a function marked `once_per_kind`.
 
-        Given ``results``, it returns only the first so many. The others may then be left in a workspace.
+        Given ``results``, it returns only those. The others may then be left in a workspace.
         """
         flat = self._signature.spread(arguments)
         if (bound := self._bind(flat, results)) is not None:
             return bound
         options = _Options(self._signature, flat)
-        return lambda *tensors: _first(results, self._dispatch(options.with_tensors(tensors)))
+        return lambda *tensors: _only(results, self._dispatch(options.with_tensors(tensors)))
 
-    def _bind(self, flat: tuple[Any, ...], results: int | None = None) -> Bound | None:
+    def _bind(self, flat: tuple[Any, ...], results: slice | None = None) -> Bound | None:
         """None for a call that needs the dispatcher."""
         signature, direct, recorded = self._signature, self._direct, self._recorded
         tensors = [flat[place] for place in signature.tensor_places]
@@ -205,19 +203,19 @@ class Registered(Generic[Arguments, Result]):
             return tuple(result) if isinstance(result, tuple) else result
 
         if not recording(*tensors):
-            return Replay(lambda *tensors: _first(results, run(*tensors)))
+            return Replay(lambda *tensors: _only(results, run(*tensors)))
         if recorded is None:
             return None
         record = functools.partial(recorded, (Replay(run), options))
-        return record if results is None else lambda *tensors: record(*tensors)[:results]
+        return record if results is None else lambda *tensors: record(*tensors)[results]
 
     def _dispatch(self, flat: Sequence[Any]) -> Any:
         call = self._operator.unlisted if self._signature.has_function(flat) else self._operator
         return call(*flat)
 
 
-def _first(count: int | None, results: Any) -> Any:
-    return results if count is None else results[:count]
+def _only(part: slice | None, results: Any) -> Any:
+    return results if part is None else results[part]
 
 
 class _Options:

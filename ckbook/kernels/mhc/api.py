@@ -8,7 +8,7 @@ from torch import Tensor
 from ..call_cache import once_per_kind
 from ..dispatch import recording
 from ..registration import Bound
-from . import operators
+from . import layer, operators
 from .checks import (
     as_epsilon,
     as_float,
@@ -119,14 +119,12 @@ def around(
     """`pre`, then ``sublayer(u)``, then `post`. Unlike those three calls, it adds all parts of dx in one kernel."""
     tensors = (x, weight, scale, bias, norm_weight)
     opening = _prepare_opening(*tensors, iters, eps, norm_eps, post_mult, "auto", batch_invariant)
-    u, post_gate, res, *recorded = opening(*tensors)
+    u, post_gate, res, *mixed = opening(*tensors)
     f = sublayer(u)
     check_sublayer_result(f)
-    if not recorded:
+    if not mixed:  # no gradient is needed
         return post(x, f, post_gate, res)
-    _stats, mixed = recorded
-    update = (mixed, x.detach(), f, post_gate, res)
-    return _prepare_closing(*update)(*update)
+    return _prepare_closing(x, f, post_gate, res)(x, res, *mixed, f, post_gate)
 
 
 def head(
@@ -222,7 +220,7 @@ def _prepare_pre(
 ) -> Bound:
     parameters = Parameters(weight, scale, bias, norm_weight)
     check_parameters(x, parameters)
-    return operators.pre.bind((x, parameters, as_options(*settings)), results=3)
+    return operators.pre.bind((x, parameters, as_options(*settings)), results=slice(3))
 
 
 @once_per_kind
@@ -248,23 +246,24 @@ def _prepare_post_pre(
     parameters = Parameters(weight, scale, bias, norm_weight)
     check_update(x, update)
     check_parameters(x, parameters)
-    return operators.post_pre.bind((x, update, parameters, as_options(*settings)), results=4)
+    return operators.post_pre.bind((x, update, parameters, as_options(*settings)), results=slice(4))
 
 
 @once_per_kind
 def _prepare_opening(
     x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor, norm_weight: Tensor | None, *settings: Any
 ) -> Bound:
-    """The first half of `around`. With no gradient it is `pre`."""
+    """The first half of `around`. It is `pre` or, where autograd records, the same with a cheaper backward."""
     parameters = Parameters(weight, scale, bias, norm_weight)
     check_parameters(x, parameters)
-    arguments = (x, parameters, as_options(*settings))
-    # The same forward pass, but with a cheaper backward. The comment above `operators.opening` explains how.
-    return operators.opening.bind(arguments) if recording(x, *parameters) else operators.pre.bind(arguments, results=3)
+    options = as_options(*settings)
+    if recording(x, *parameters):
+        return layer.bind_opening(x, parameters, options)
+    return operators.pre.bind((x, parameters, options), results=slice(3))
 
 
 @once_per_kind
-def _prepare_closing(mixed: Tensor, x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Bound:
+def _prepare_closing(x: Tensor, f: Tensor, post: Tensor, res: Tensor) -> Bound:
     update = Update(f, post, res)
     check_update(x, update)
-    return operators.closing.bind((mixed, x, update))
+    return layer.bind_closing(x, update)

@@ -194,12 +194,6 @@ def run_opening(x: Tensor, parameters: Parameters, options: Options) -> OpeningR
     return OpeningResults(*run_pre(x, parameters, options), mixed=_stand_in(x))
 
 
-def run_opening_unobserved(x: Tensor, parameters: Parameters, options: Options) -> OpeningResults:
-    """Nothing reads the stand-in's one element, so this saves the launch that sets it."""
-    mixed = x.new_empty_strided(x.shape, [0] * len(x.shape))
-    return OpeningResults(*run_pre(x, parameters, options), mixed)
-
-
 def fake_opening(x: Tensor, parameters: Parameters, options: Options) -> OpeningResults:
     return OpeningResults(*fake_pre(x, parameters, options), mixed=_stand_in(x))
 
@@ -208,17 +202,10 @@ def save_opening(ctx: Context, results: OpeningResults, x: Tensor, parameters: P
     ctx.options = options
     ctx.save_for_backward(x, results.res, results.stats, *parameters)
     ctx.mark_non_differentiable(results.res, results.stats)  # the gradient of res comes from that of ``mixed``
-    ctx.set_materialize_grads(False)  # or autograd would launch a kernel to fill each of their gradients with zeros
 
 
-def opening_gradients(
-    ctx: Context, du: Tensor | None, dpost: Tensor | None, _dres: None, _dstats: None, g: Tensor | None
-) -> Gradients:
-    """A result that was not used has None for its gradient."""
+def opening_gradients(ctx: Context, du: Tensor, dpost: Tensor, _dres: Tensor, _dstats: Tensor, g: Tensor) -> Gradients:
     x, res, stats, weight, scale, bias, norm_weight = ctx.saved_tensors
-    du = x.new_zeros(*x.shape[:-2], x.shape[-1]) if du is None else du
-    dpost = res.new_zeros(res.shape[:-1]) if dpost is None else dpost
-    g = x.new_zeros(x.shape) if g is None else g
     parameters = Parameters(weight, scale, bias, norm_weight)
     incoming = Incoming(du, dpost, dres=None, g=g, res=res)
     return pre_backward(x, parameters, stats, incoming, ctx.options, _wanted(ctx))._asdict()
@@ -243,14 +230,7 @@ def closing_gradients(ctx: Context, g: Tensor) -> Gradients:
     return {"mixed": g, "f": gradients.f, "post": gradients.post}
 
 
-opening = register(
-    "mhc_opening",
-    run_opening,
-    fake=fake_opening,
-    save=save_opening,
-    backward=opening_gradients,
-    run_unobserved=run_opening_unobserved,
-)
+opening = register("mhc_opening", run_opening, fake=fake_opening, save=save_opening, backward=opening_gradients)
 closing = register("mhc_closing", run_closing, fake=fake_closing, save=save_closing, backward=closing_gradients)
 
 
