@@ -1,6 +1,7 @@
 """The plans of the backward pass, which are built like those of `plan_forward`. They launch these kernels:
 
     pre        token_grads, gate_grads, input_grads, parameter_grads
+               on chip: clear_ring, on_chip_backward, parameter_grads; their plan is in `plan_on_chip_backward`
     post       token_grads
     project    logit_grads, input_grads, parameter_grads
     sinkhorn   tiled_sinkhorn
@@ -8,7 +9,8 @@
 g is the gradient of the new streams.
 """
 
-from typing import NamedTuple
+import functools
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
@@ -32,12 +34,14 @@ from .problem import (
     Sizes,
     UpdateGradients,
     Wanted,
+    as_one_stream,
     contiguous,
     empty_dot_operand,
     empty_fp32,
     plan_launch,
     row_strides,
     stream_strides,
+    tma_strides,
 )
 from .tuning import CpuTime
 
@@ -46,6 +50,12 @@ _SINKHORN_BACKWARD_COST = 3
 
 
 # pre
+
+
+class PreBackward(Protocol):
+    """The plan of the backward of `pre`, on chip or off."""
+
+    def run(self, x: Tensor, parameters: Parameters, stats: Tensor, incoming: Incoming) -> ProjectionGradients: ...
 
 
 class PreBackwardPlan(NamedTuple):
@@ -99,9 +109,27 @@ def plan_pre_backward(
     options: Options,
     wanted: Wanted,
     processor: Processor,
-) -> PreBackwardPlan:
+) -> PreBackward:
     """Plan the backward of `mhc.pre`, and of the calls that contain it. The stats are only a part of the key."""
     sizes = Sizes.of(x, processor, logits=parameters.weight.shape[0])
+    plan_off_chip = functools.partial(_plan_off_chip, sizes, x, parameters.weight, incoming, options, wanted)
+    if not (wanted.wants_x and _tma_can_read(x, incoming) and tuning.backward_stays_on_chip(sizes, options)):
+        return plan_off_chip()
+
+    from .plan_on_chip_backward import plan_on_chip_backward
+
+    if_refused = functools.cache(plan_off_chip)
+    return plan_on_chip_backward(sizes, x, parameters.weight, incoming, options, wanted, if_refused)
+
+
+def _tma_can_read(x: TensorView, incoming: IncomingViews) -> bool:
+    views = (x, incoming.g, as_one_stream(incoming.du))
+    return all(view.dtype == x.dtype and tma_strides(view) is not None for view in views if view is not None)
+
+
+def _plan_off_chip(
+    sizes: Sizes, x: TensorView, weight: TensorView, incoming: IncomingViews, options: Options, wanted: Wanted
+) -> PreBackwardPlan:
     block_tokens = tuning.gate_tokens(sizes)
     gate_grads = plan_launch(
         gate_grads_kernel,
@@ -125,7 +153,7 @@ def plan_pre_backward(
         divisors_shape=_divisors_shape(sizes, options.iters),
         token_grads=_plan_token_grads(sizes, x=x, g=g_for_dres, f=None, du=incoming.du),
         gate_grads=gate_grads,
-        projection=_plan_projection_backward(sizes, x, parameters.weight, wanted, g=incoming.g, du=incoming.du),
+        projection=_plan_projection_backward(sizes, x, weight, wanted, g=incoming.g, du=incoming.du),
     )
 
 
@@ -182,7 +210,7 @@ class ProjectionBackwardPlan(NamedTuple):
         gradients: ProjectionGradients,
     ) -> None:
         """Fill in the ``gradients``."""
-        dx, dweight, dscale, dbias, dnorm_weight = map(_unless_empty, gradients)
+        dx, dweight, dscale, dbias, dnorm_weight = map(unless_empty, gradients)
         dw_shares = None if self.dw_shares_shape is None else empty_fp32(x, *self.dw_shares_shape)
         if self.input_grads is not None:
             g, du, pre, res = other_terms
@@ -190,7 +218,7 @@ class ProjectionBackwardPlan(NamedTuple):
         self.parameter_grads(dw_shares, factors.sums, weight, norm_weight, dweight, dnorm_weight, dscale, dbias)
 
 
-def _unless_empty(gradient: Tensor) -> Tensor | None:
+def unless_empty(gradient: Tensor) -> Tensor | None:
     """A kernel is given None for a gradient that it is to leave out."""
     return gradient if gradient.numel() else None
 
@@ -217,26 +245,30 @@ def _plan_projection_backward(
             num_warps=tuning.INPUT_GRADS_WARPS,
         )
 
+    dw_shares_shape = (blocks.splits, sizes.logits, sizes.streams * sizes.columns) if wanted.wants_weight else None
+    parameter_grads = plan_parameter_grads(sizes, weight, wanted, blocks.splits, shares=_gate_programs(sizes))
+    return ProjectionBackwardPlan(sizes, _gate_programs(sizes), dw_shares_shape, input_grads, parameter_grads)
+
+
+def plan_parameter_grads(sizes: Sizes, weight: TensorView, wanted: Wanted, splits: int, shares: int) -> Launch:
+    """The last launch, which adds up ``splits`` shares of dW, and ``shares`` shares of dbias and of dscale."""
     weight_columns = sizes.streams * sizes.columns
     block_columns = tuning.parameter_grads_columns(sizes)
     programs = 1  # for the scales and the bias
-    dw_shares_shape = None
     if wanted.wants_weight:
         programs += cdiv(weight_columns, block_columns)
-        dw_shares_shape = (blocks.splits, sizes.logits, weight_columns)
-    parameter_grads = plan_launch(
+    return plan_launch(
         parameter_grads_kernel,
         programs,
         weight_strides=weight.strides,
-        splits=blocks.splits,
-        shares=_gate_programs(sizes),
+        splits=splits,
+        shares=shares,
         N=sizes.streams,
         K=weight_columns,
         M=sizes.logits,
         M_PAD=sizes.padded_logits,
         BLOCK_K=block_columns,
     )
-    return ProjectionBackwardPlan(sizes, _gate_programs(sizes), dw_shares_shape, input_grads, parameter_grads)
 
 
 # post
@@ -286,7 +318,7 @@ class _TokenGradsTensors(NamedTuple):
 def _plan_token_grads(
     sizes: Sizes, x: TensorView | None, g: TensorView | None, f: TensorView | None, du: TensorView | None
 ) -> Launch:
-    block = tuning.token_grads_block(sizes)
+    block = tuning.token_grads_block(sizes, reads_x=x is not None)
     return plan_launch(
         token_grads_kernel,
         cdiv(sizes.tokens, block.tokens),

@@ -7,6 +7,7 @@ Each ``plan_`` function runs once for each kind of call. The ``run`` method of i
     one pass                 prepare_weight, one_pass, post_and_res
     two passes               prepare_weight, partial_projection, tiled_mix, post_and_res
     two passes, few tokens   few_tokens_projection, tiled_mix
+    two passes, on Hopper    project_parts, gates_and_mix; their plan is in `plan_hopper_two_pass`
 """
 
 import functools
@@ -18,7 +19,7 @@ from torch import Tensor
 from ckbook.base.integers import cdiv
 from ckbook.runtime.devices import Processor
 
-from ..planning import TensorView, cached_plan
+from ..planning import TensorView, cached_plan, contiguous_view
 from . import tuning
 from .fast.gates import logits_kernel, post_and_res_kernel
 from .fast.mix import tiled_mix_kernel
@@ -68,8 +69,12 @@ def plan_pre(
             return _plan_one_pass(sizes, x, update, weight, options)
         return _plan_two_passes(sizes, x, update, weight, options)
 
-    is_plain_pre = _is_plain_pre(x, update, parameters)
-    if tuning.choose_schedule(sizes, options.schedule, _tma_can_read(x, update), is_plain_pre) != "on_chip":
+    schedule = tuning.choose_schedule(sizes, options.schedule, _tma_can_read(x, update), updates=update is not None)
+    if schedule == "hopper_two_pass":
+        from .plan_hopper_two_pass import plan_hopper_two_pass
+
+        return plan_hopper_two_pass(sizes, x, update, weight, options)
+    if schedule != "on_chip":
         return plan_off_chip()
 
     from .plan_on_chip import plan_on_chip
@@ -84,17 +89,11 @@ def plan_pre(
     return plan_on_chip(sizes, x, update, weight, options, if_refused)
 
 
-def _is_plain_pre(x: TensorView, update: UpdateViews | None, parameters: ParameterViews) -> bool:
-    """Whether "auto" may stay on chip. With an update one pass is faster, and the rest is unchecked on a GPU."""
-    weight = parameters.weight
-    has_plain_weight = weight.dtype == torch.float32 and weight.strides[-1] == 1 and parameters.norm_weight is None
-    return update is None and stream_strides(x) is None and has_plain_weight
-
-
 def _tma_can_read(x: TensorView, update: UpdateViews | None) -> bool:
     if update is None:
         return tma_strides(x) is not None
-    return update.f.dtype == x.dtype and None not in (tma_strides(x), tma_strides(as_one_stream(update.f)))
+    y = contiguous_view(x.shape, x.dtype, x.device)
+    return update.f.dtype == x.dtype and None not in map(tma_strides, (x, as_one_stream(update.f), y))
 
 
 class TwoPassPlan(NamedTuple):
@@ -133,7 +132,9 @@ def _plan_two_passes(
     else:
         update_plan = plan_update(x, update, sizes.processor)
         y_strides = None  # the update's result is contiguous
-    projection = _plan_projection(sizes, y_strides, weight)
+    dependent = tuning.mix_starts_early(sizes)
+    projection = _plan_projection(sizes, y_strides, weight, dependent)
+    launch_options = {"launch_pdl": True} if dependent else {}  # AMD's compiler does not know this option
 
     mix_makes_gates = tuning.has_few_tokens(sizes) and not sizes.is_head
     block = tuning.mix_block(sizes, projection.parts)
@@ -153,6 +154,8 @@ def _plan_two_passes(
         PARTS=projection.parts,
         BLOCK_T=block.tokens,
         BLOCK_C=block.columns,
+        DEPENDENT_LAUNCH=dependent,
+        **launch_options,
     )
     post_and_res = None if mix_makes_gates else _plan_post_and_res(sizes, options)
     cpu_time = _pre_cpu_time(sizes, update, options)
@@ -180,7 +183,7 @@ class OnePassPlan(NamedTuple):
             y = x
             self.one_pass(x, None, None, None, y, prepared, scale, bias, counters, partials, out.stats, out.u)
         else:
-            y = x.new_empty(x.shape)
+            y = x.new_empty(size=x.shape)
             f, post, res = update.for_kernels()
             self.one_pass(x, f, post, res, y, prepared, scale, bias, counters, partials, out.stats, out.u)
         if self.post_and_res is not None:
@@ -269,21 +272,22 @@ class ProjectionPlan(NamedTuple):
         return partials
 
 
-def _plan_projection(sizes: Sizes, x_strides: Strides, weight: TensorView) -> ProjectionPlan:
+def _plan_projection(sizes: Sizes, x_strides: Strides, weight: TensorView, dependent: bool = False) -> ProjectionPlan:
+    """With ``dependent``, the next kernel may start before this one ends."""
+    arguments: dict[str, object] = {"x_strides": x_strides}
     if tuning.has_few_tokens(sizes):
         blocks = tuning.few_tokens_projection(sizes)
         prepare_weight = None
         kernel = few_tokens_projection_kernel
-        strides = {"x_strides": x_strides, "weight_strides": weight.strides}
+        arguments |= {"weight_strides": weight.strides, "DEPENDENT_LAUNCH": dependent}
     else:
         blocks = tuning.two_pass_projection(sizes)
         prepare_weight = _plan_prepare_weight(sizes, weight, blocks.columns, counter_elements=0)
         kernel = partial_projection_kernel
-        strides = {"x_strides": x_strides}
     launch = plan_launch(
         kernel,
         cdiv(sizes.tokens, blocks.tokens) * blocks.parts,
-        **strides,
+        **arguments,
         **sizes.kernel_arguments(),
         PARTS=blocks.parts,
         BLOCK_T=blocks.tokens,
@@ -331,7 +335,7 @@ class UpdatePlan(NamedTuple):
     def run(self, x: Tensor, update: Update) -> Tensor:
         self.cpu_time.check()
         f, post, res = update.for_kernels()
-        y = x.new_empty(x.shape)
+        y = x.new_empty(size=x.shape)
         self.launch(x, f, post, res, y)
         return y
 

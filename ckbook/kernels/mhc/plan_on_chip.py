@@ -10,11 +10,12 @@ from ckbook.base.integers import cdiv
 from ckbook.runtime.descriptors import descriptor_maker
 from ckbook.runtime.launching import is_cooperative_refusal
 
-from ..planning import TensorView
+from ..planning import TensorView, contiguous_view
 from . import tuning
 from .fast.on_chip import tiles
 from .fast.on_chip.kernel import on_chip_kernel
-from .fast.on_chip.ring import clear_ring_kernel
+from .fast.on_chip.ring import SECTOR_WORDS, clear_ring_kernel
+from .fast.on_chip.stages import BLOCK_IN_LDS
 from .problem import (
     Launch,
     Options,
@@ -30,6 +31,8 @@ from .problem import (
 )
 
 _CLEAR_BLOCK = 8192
+ON_CHIP_LAUNCH = {"num_warps": 4, "launch_cooperative_grid": True, "launch_pdl": True}
+"""The options of the forward and the backward kernel. Both start while the ring is still being cleared."""
 
 
 class OnChipPlan(NamedTuple):
@@ -37,6 +40,7 @@ class OnChipPlan(NamedTuple):
     ring_words: int
     describe_x: Callable[[Tensor], Any]
     describe_f: Callable[[Tensor], Any] | None
+    describe_y: Callable[[Tensor], Any] | None
     clear_ring: Launch
     on_chip: Launch
     if_refused: Callable[[], PrePlan]
@@ -56,10 +60,10 @@ class OnChipPlan(NamedTuple):
         ring = x.new_empty(self.ring_words, dtype=torch.int32)
         y = x
         update_arguments: tuple[Any, ...] = (None, None, None, None)
-        if update is not None and self.describe_f is not None:
-            y = x.new_empty(x.shape)
+        if update is not None and self.describe_f is not None and self.describe_y is not None:
+            y = x.new_empty(size=x.shape)
             f, post, res = update.for_kernels()
-            update_arguments = (self.describe_f(f), post, res, y)
+            update_arguments = (self.describe_f(f), post, res, self.describe_y(y))
 
         # Nothing may come between these two launches: the second starts early, and waits only for the ring.
         self.clear_ring(ring)
@@ -79,13 +83,12 @@ def plan_on_chip(
     grid = tuning.on_chip_grid(sizes, updates=update is not None)
     tiles_on_chip = min(grid.groups * grid.stages, cdiv(sizes.tokens, tiles.TILE_TOKENS.value))
     ring_rows = tiles_on_chip * tiles.TILE_TOKENS.value
-    sums_words = ring_rows * grid.parts * sizes.padded_logits
-    ring_words = sums_words + ring_rows * tiles.GATE_PITCH.value
+    ring_words = ring_rows * (grid.parts * sizes.padded_logits + SECTOR_WORDS.value)
     on_chip = plan_launch(
         on_chip_kernel,
         grid.groups * grid.parts,
         weight_strides=weight.strides,
-        gates_offset=sums_words,
+        ring_rows=ring_rows,
         iters=options.iters,
         eps=options.eps,
         norm_eps=options.norm_eps,
@@ -93,25 +96,29 @@ def plan_on_chip(
         **sizes.kernel_arguments(),
         PARTS=grid.parts,
         STAGES=grid.stages,
-        EARLY=tuning.EARLY_TILES,
-        num_warps=4,
-        launch_cooperative_grid=True,
-        launch_pdl=True,
+        **ON_CHIP_LAUNCH,
     )
+    block = (tiles.TILE_TOKENS.value, tiles.BLOCK_COLUMNS.value)
+    y = contiguous_view(x.shape, x.dtype, x.device)
     return OnChipPlan(
         sizes=sizes,
         ring_words=ring_words,
-        describe_x=_describer(x, sizes.tokens),
-        describe_f=None if update is None else _describer(as_one_stream(update.f), sizes.tokens),
-        clear_ring=plan_launch(clear_ring_kernel, cdiv(ring_words, _CLEAR_BLOCK), words=ring_words, BLOCK=_CLEAR_BLOCK),
+        describe_x=describer(x, sizes.tokens, *block),
+        describe_f=None if update is None else describer(as_one_stream(update.f), sizes.tokens, *block),
+        describe_y=None if update is None else describer(y, sizes.tokens, *block),
+        clear_ring=plan_clear_ring(ring_words),
         on_chip=on_chip,
         if_refused=if_refused,
     )
 
 
-def _describer(streams: TensorView, tokens: int) -> Callable[[Tensor], Any]:
+def plan_clear_ring(words: int) -> Launch:
+    return plan_launch(clear_ring_kernel, cdiv(words, _CLEAR_BLOCK), words=words, BLOCK=_CLEAR_BLOCK)
+
+
+def describer(streams: TensorView, tokens: int, block_tokens: int, block_columns: int) -> Callable[[Tensor], Any]:
     """A function from a tensor [..., N, C] that is laid out like ``streams`` to its TMA descriptor [T, N, C]."""
     strides = tma_strides(streams)
     assert strides is not None
-    block = [tiles.TILE_TOKENS.value, 1, tiles.BLOCK_COLUMNS.value]
-    return descriptor_maker([tokens, *streams.shape[-2:]], list(strides), block, lds_layout=tiles.BLOCK_IN_LDS)
+    block = [block_tokens, 1, block_columns]
+    return descriptor_maker([tokens, *streams.shape[-2:]], list(strides), block, lds_layout=BLOCK_IN_LDS)

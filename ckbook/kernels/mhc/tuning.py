@@ -11,34 +11,46 @@ import torch
 from ckbook.base.integers import block_side, cdiv, next_power_of_2
 from ckbook.runtime.limits import check_cpu_time
 
-from .problem import BATCH_INVARIANT, MIN_DOT_SIDE, Sizes
+from .problem import BATCH_INVARIANT, MIN_DOT_SIDE, Options, Sizes
 
 # The schedule of pre
 
 SCHEDULES = ("auto", "two_pass", "one_pass", "on_chip")
 _FEW_TOKENS = 64
 """Up to here, as in decoding, a launch costs more than its work. So W is not prepared, and the mix makes the gates."""
-_ON_CHIP_ELEMENTS = 1 << 25
-"""From here on, the on-chip kernel is known to make up for the time that its pipeline takes to fill and drain."""
+_HOPPER_FEW_TOKENS = 32
+"""Up to one tile, Hopper's two passes would leave most compute units without a part to project."""
+_HOPPER_TWO_PASS_ELEMENTS = 5 << 22
+"""From here on, which is 40 MiB of streams, they no longer fit in L2, and staying on chip is faster."""
+_HOPPER_TWO_PASS_UPDATED_ELEMENTS = 5 << 20
+"""An update is a third launch there, and so makes staying on chip worthwhile much sooner."""
 _ONE_PASS_ELEMENTS = 1 << 23
 """Below this, which is 16 MiB of 16-bit streams, they fit in L2 and two passes are as good as one."""
 _INVARIANT_TOKENS = 1024
 """With `batch_invariant`, two passes split every batch's sums as they would for this many tokens."""
 
 
-def choose_schedule(sizes: Sizes, requested: str, tma_can_read: bool, is_plain_pre: bool = True) -> str:
-    """Return "on_chip", "one_pass" or "two_pass". `plan_forward.plan_pre` builds the one that is chosen here."""
+def choose_schedule(sizes: Sizes, requested: str, tma_can_read: bool, updates: bool = False) -> str:
+    """Return "on_chip", "one_pass", "two_pass" or "hopper_two_pass". `plan_forward.plan_pre` builds that one."""
     if sizes.tokens == 0:
         return "two_pass"  # it then launches nothing
     if requested in ("one_pass", "two_pass"):
         return requested
     can_stay_on_chip = tma_can_read and _fits_on_chip(sizes)
-    if requested == BATCH_INVARIANT:  # the on-chip kernel adds in the same order for any number of tokens
-        return "on_chip" if can_stay_on_chip and _is_fast_on_chip(sizes) else "two_pass"
-    elements = 0 if has_few_tokens(sizes) else sizes.tokens * sizes.streams * sizes.columns
-    pays_on_chip = _is_fast_on_chip(sizes) and elements >= _ON_CHIP_ELEMENTS and is_plain_pre
-    if can_stay_on_chip and (requested == "on_chip" or pays_on_chip):
+    if requested == "on_chip" and can_stay_on_chip:
         return "on_chip"
+
+    elements = sizes.tokens * sizes.streams * sizes.columns
+    if can_stay_on_chip and _is_fast_on_chip(sizes):
+        if requested == BATCH_INVARIANT:  # the on-chip kernel adds in the same order for any number of tokens
+            return "on_chip"
+        most_elements = _HOPPER_TWO_PASS_UPDATED_ELEMENTS if updates else _HOPPER_TWO_PASS_ELEMENTS
+        if not sizes.is_head and sizes.tokens > _HOPPER_FEW_TOKENS and elements <= most_elements:
+            return "hopper_two_pass"
+        if not has_few_tokens(sizes):
+            return "on_chip"
+    if requested == BATCH_INVARIANT or has_few_tokens(sizes):
+        return "two_pass"
     # One pass has run only on NVIDIA's GPUs, and it is tuned for a pipelined projection of 16-bit streams.
     suits_one_pass = sizes.processor.has_async_copy and sizes.dtype.itemsize == 2
     return "one_pass" if suits_one_pass and elements >= _ONE_PASS_ELEMENTS else "two_pass"
@@ -46,6 +58,11 @@ def choose_schedule(sizes: Sizes, requested: str, tma_can_read: bool, is_plain_p
 
 def has_few_tokens(sizes: Sizes) -> bool:
     return sizes.tokens <= _FEW_TOKENS and not sizes.batch_invariant
+
+
+def mix_starts_early(sizes: Sizes) -> bool:
+    """Whether the mix is launched while the projection still runs, which hides its start and its loads of x."""
+    return has_few_tokens(sizes) and sizes.processor.has_dependent_launch
 
 
 # On chip. The first three numbers are fixed by the kernel's layouts.
@@ -56,14 +73,25 @@ _MAX_ON_CHIP_STREAMS = 4
 """Five streams have 35 logits, whose high and low halves do not fit the 64 rows of a wgmma."""
 _MAX_STAGES = 7
 """As many as fit in LDS with four streams."""
-EARLY_TILES = 2
-"""They keep memory busy while the weight is loaded."""
 _RESERVED_LDS_BYTES = 2048
 """For the barriers, and for what the compiler needs."""
 _MIN_PARTS = 8
 """With fewer programs in a group, each has so many tokens' gates to make that they hold up the rest."""
 _MIN_BUSY_SHARE = 0.7
 """Only whole groups run. With less than this share of the compute units busy, they cannot keep memory busy."""
+
+
+_TWO_PASS_STAGES = 4
+"""Few enough to leave L1 room for the loads of the second launch, which runs beside the first."""
+HOPPER_MIX_COLUMNS = 2048
+
+_BACKWARD_TILE_TOKENS = 16
+_BACKWARD_MAX_STAGES = 9
+_BACKWARD_RESERVED_LDS_BYTES = 10 * 1024
+"""It also has the inbox and Sinkhorn's divisors."""
+_BACKWARD_MAX_ITERS = 32
+_BACKWARD_MIN_PARTS = 16
+"""More than in the forward pass, because a token's gates take longer to undo than to make."""
 
 
 class OnChipGrid(NamedTuple):
@@ -73,13 +101,35 @@ class OnChipGrid(NamedTuple):
 
 
 def on_chip_grid(sizes: Sizes, updates: bool) -> OnChipGrid:
+    streams_in_lds = sizes.streams + 1 if updates else sizes.streams  # an update also needs f
+    return _grid(sizes, _TILE_TOKENS, streams_in_lds, _RESERVED_LDS_BYTES, _MAX_STAGES)
+
+
+def hopper_two_pass_grid(sizes: Sizes) -> OnChipGrid:
+    return _grid(sizes, _TILE_TOKENS, sizes.streams, _RESERVED_LDS_BYTES, _TWO_PASS_STAGES)
+
+
+def on_chip_backward_grid(sizes: Sizes, streams_in_lds: int) -> OnChipGrid:
+    return _grid(sizes, _BACKWARD_TILE_TOKENS, streams_in_lds, _BACKWARD_RESERVED_LDS_BYTES, _BACKWARD_MAX_STAGES)
+
+
+def _grid(sizes: Sizes, tile_tokens: int, streams_in_lds: int, reserved_bytes: int, max_stages: int) -> OnChipGrid:
     """As many groups as fit with one program on each compute unit, and as many stages as fit in its LDS."""
     parts = cdiv(sizes.columns, _PART_COLUMNS)
-    groups = min(sizes.processor.compute_units // parts, cdiv(sizes.tokens, _TILE_TOKENS))
-    streams_in_lds = sizes.streams + 1 if updates else sizes.streams  # an update also needs f
-    stage_bytes = streams_in_lds * _TILE_TOKENS * _PART_COLUMNS * sizes.dtype.itemsize
-    stages = min((sizes.processor.lds_bytes - _RESERVED_LDS_BYTES) // stage_bytes, _MAX_STAGES)
+    groups = min(sizes.processor.compute_units // parts, cdiv(sizes.tokens, tile_tokens))
+    stage_bytes = streams_in_lds * tile_tokens * _PART_COLUMNS * sizes.dtype.itemsize
+    stages = min((sizes.processor.lds_bytes - reserved_bytes) // stage_bytes, max_stages)
     return OnChipGrid(parts, groups, stages)
+
+
+def backward_stays_on_chip(sizes: Sizes, options: Options) -> bool:
+    """For the backward of `pre`, given tensors that TMA can read. Its kernel has all three gates of four streams."""
+    has_its_gates = sizes.streams == _MAX_ON_CHIP_STREAMS and not sizes.is_head and options.iters <= _BACKWARD_MAX_ITERS
+    if not (has_its_gates and sizes.tokens > 0 and _fits_on_chip(sizes)):
+        return False
+    if options.schedule in ("auto", BATCH_INVARIANT):
+        return _is_fast_on_chip(sizes) and cdiv(sizes.columns, _PART_COLUMNS) >= _BACKWARD_MIN_PARTS
+    return options.schedule == "on_chip"
 
 
 def _fits_on_chip(sizes: Sizes) -> bool:
@@ -122,9 +172,9 @@ def update_block(sizes: Sizes) -> Block:
     return _block(sizes, elements=1024, max_columns=1024)
 
 
-def token_grads_block(sizes: Sizes) -> Block:
-    """A wave takes a token, so that its sums need no other wave: 32 lanes of 8 columns make 256."""
-    return _block(sizes, elements=1024, max_columns=256)
+def token_grads_block(sizes: Sizes, reads_x: bool) -> Block:
+    """With x there are up to N x N + N sums for each token. A wave then takes a token, and needs no other wave."""
+    return _block(sizes, elements=1024, max_columns=256 if reads_x else 1024)
 
 
 def mix_block(sizes: Sizes, parts: int) -> Block:

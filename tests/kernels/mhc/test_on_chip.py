@@ -7,7 +7,7 @@ from ckbook import runtime
 from ckbook.base.chips import architecture
 from ckbook.kernels import mhc
 from ckbook.kernels.mhc import operators, reference, tuning
-from ckbook.kernels.mhc.fast.on_chip import tiles
+from ckbook.kernels.mhc.fast.on_chip import stages, tiles
 from ckbook.kernels.mhc.plan_forward import plan_pre
 from ckbook.kernels.mhc.problem import Options, Parameters, Sizes, Update, tma_strides
 from ckbook.kernels.planning import view_of
@@ -49,6 +49,12 @@ def check_both(d, found, **options):
         ({}, "auto", "on_chip"),
         ({"columns": 7168}, "auto", "on_chip"),
         ({"tokens": 1}, "auto", "two_pass"),
+        ({"tokens": 200}, "auto", "hopper_two_pass"),
+        ({"tokens": 200}, "two_pass", "two_pass"),
+        ({"tokens": 200}, "batch_invariant", "on_chip"),
+        ({"tokens": 200, "logits": 4}, "auto", "on_chip"),  # the head
+        ({"tokens": 200, "dtype": torch.float16}, "auto", "two_pass"),
+        ({"tokens": 2000}, "auto", "on_chip"),
         ({"tokens": 1}, "batch_invariant", "on_chip"),
         ({"tokens": 0}, "on_chip", "two_pass"),
         ({"columns": 9216}, "auto", "one_pass"),  # one group would leave 60 compute units idle
@@ -67,22 +73,22 @@ def test_the_choice_of_schedule(change, requested, expected):
     assert tuning.choose_schedule(sizes, requested, tma_can_read=True) == expected
 
 
-def test_only_a_plain_pre_stays_on_chip_by_default():
-    def plan(x, update=None, norm_weight=None, dtype=torch.float32):
-        parameters = Parameters(torch.empty(24, 16384, dtype=dtype), torch.empty(3), torch.empty(24), norm_weight)
+def test_tma_must_also_be_able_to_store_y():
+    def plan(x, update):
+        parameters = Parameters(torch.empty(24, 4 * x.shape[-1]), torch.empty(3), torch.empty(24), None)
         options = Options(20, 1e-6, 1e-6, 2.0, "auto")
         return type(plan_pre(view_of(x), update, parameters.views(), options, HOPPER)).__name__
 
-    x = torch.empty(4096, 4, 4096, dtype=BF16)
-    update = Update(x[:, 0], torch.empty(4096, 4), torch.empty(4096, 4, 4)).views()
-    assert plan(x) == "OnChipPlan"
-    others = {plan(x, update), plan(x[::2]), plan(x, norm_weight=torch.empty(16384)), plan(x, dtype=BF16)}
-    assert others == {"OnePassPlan"}
+    padded = torch.empty(2048, 4, 4096, dtype=BF16)
+    for width, with_update in ((4088, "OnChipPlan"), (4095, "OnePassPlan")):
+        x = padded[..., :width]
+        assert plan(x, None) == "OnChipPlan"
+        assert plan(x, Update(x[:, 0], torch.empty(2048, 4), torch.empty(2048, 4, 4)).views()) == with_update
 
 
 def test_the_rules_and_the_kernel_agree_on_the_tile():
     assert tiles.TILE_TOKENS.value == tuning._TILE_TOKENS
-    assert tiles.BLOCKS.value * tiles.BLOCK_COLUMNS.value == tuning._PART_COLUMNS
+    assert tiles.BLOCKS.value * tiles.BLOCK_COLUMNS.value == stages.PART_COLUMNS.value == tuning._PART_COLUMNS
 
 
 def test_which_views_tma_can_read():
@@ -100,6 +106,25 @@ def test_it_compiles_and_fits_in_lds():
     assert all(kernel.lds_bytes <= HOPPER.lds_bytes for kernel in kernels)
 
 
+def test_the_two_passes_of_a_smaller_batch_compile():
+    d = layer((100,), 4, 2056, BF16)
+    with runtime.compile_only("sm90") as kernels:
+        mhc.pre(d.x, d.weight, d.scale, d.bias)
+    assert [kernel.name for kernel in kernels] == ["project_parts_kernel", "gates_and_mix_kernel"]
+    assert "ld.global.v4" in kernels[1].assembly
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("c", [4096, 7168, 1000, 16384])
+def test_the_two_passes_of_a_smaller_batch(hopper, c):
+    most = tuning._HOPPER_TWO_PASS_ELEMENTS // (4 * c)
+    for tokens in (33, 70, most):
+        d = layer((tokens,), 4, c, BF16, "cuda")
+        found = both(d)
+        check_both(d, found)
+        assert all(all(map(torch.equal, both(d), found)) for _ in range(5))
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize(("n", "c"), [(4, 4096), (4, 7168), (4, 1000), (3, 136), (2, 2048), (1, 8)])
 def test_any_number_of_tokens(hopper, n, c):
@@ -109,24 +134,26 @@ def test_any_number_of_tokens(hopper, n, c):
 
 
 @pytest.mark.gpu
-def test_strides_and_options(hopper):
-    d = layer((2, 700), 4, 1000, BF16, "cuda")
-    streams_first = torch.full((4, 2, 700, 1016), torch.nan, dtype=BF16, device="cuda")
+@pytest.mark.parametrize("schedule", ["on_chip", "auto"])
+def test_strides_and_options(hopper, schedule):
+    d = layer((2, 600), 4, 1000, BF16, "cuda")
+    streams_first = torch.full((4, 2, 600, 1016), torch.nan, dtype=BF16, device="cuda")
     d.x = streams_first[..., 8:1008].permute(1, 2, 0, 3).copy_(d.x)
     d.f = d.x[:, :, 2]
     d.weight = d.weight.T.contiguous().T
     assert tma_strides(view_of(d.x)) is not None
     options = {"iters": 3, "eps": 0.0, "norm_eps": 0.0, "post_mult": 1.5, "norm_weight": d.norm_weight}
-    check_both(d, both(d, schedule="on_chip", **options), **options)
+    check_both(d, both(d, schedule=schedule, **options), **options)
 
 
 @pytest.mark.gpu
-def test_a_token_that_is_not_finite_spoils_no_other(hopper):
-    d = layer((2000,), 4, 4096, BF16, "cuda")
-    clean = both(d, schedule="on_chip")
-    d.x[5, 0, 0], d.x[1500, 3, 77] = torch.nan, torch.inf
+@pytest.mark.parametrize("tokens", [2000, 200])
+def test_a_token_that_is_not_finite_spoils_no_other(hopper, tokens):
+    d = layer((tokens,), 4, 4096, BF16, "cuda")
+    clean = both(d)
+    d.x[5, 0, 0], d.x[-50, 3, 77] = torch.nan, torch.inf
     others = d.x.isfinite().flatten(1).all(1)
-    for found, expected in zip(both(d, schedule="on_chip"), clean, strict=True):
+    for found, expected in zip(both(d), clean, strict=True):
         assert torch.equal(found[others], expected[others])
         assert not found[5].isfinite().all()
 
@@ -158,12 +185,14 @@ def test_it_finishes_on_many_streams_beside_other_work_and_in_graphs(hopper):
 
 
 @pytest.mark.gpu
-def test_a_launch_that_cuda_refuses_falls_back(hopper, monkeypatch):
+def test_a_launch_that_cuda_refuses_falls_back(hopper, monkeypatch, request):
     d = layer((2048,), 4, 4096, BF16, "cuda")
     on_chip, one_pass = both(d, schedule="on_chip"), both(d, schedule="one_pass")
     assert not torch.equal(on_chip[1], one_pass[1])
     # As under MPS, the device claims more compute units than the process can have.
     monkeypatch.setattr(operators, "processor", lambda device: processor(device)._replace(compute_units=264))
+    plan_pre.cache_clear()
+    request.addfinalizer(plan_pre.cache_clear)
     for _ in range(2):
         assert all(map(torch.equal, both(d, schedule="on_chip"), one_pass))
         assert all(map(torch.equal, both(d, batch_invariant=True), on_chip))

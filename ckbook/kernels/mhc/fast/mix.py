@@ -2,6 +2,7 @@
 
 import triton
 import triton.language as tl
+from triton.language.extra.cuda import gdc_wait
 
 from .common import in_bounds, load_streams, stream_pointers, token_block, weighted_sum
 from .gates import pre_gates, store_post_and_res
@@ -32,6 +33,7 @@ def tiled_mix_kernel(
     PARTS: tl.constexpr,
     BLOCK_T: tl.constexpr,
     BLOCK_C: tl.constexpr,
+    DEPENDENT_LAUNCH: tl.constexpr,
 ) -> None:
     """The second of two passes. A program finishes its tokens' projection, and mixes one block of their columns.
 
@@ -47,6 +49,8 @@ def tiled_mix_kernel(
     mask = in_bounds(offs_t, T, offs_c, C)
 
     x = load_streams(x_ptr, x_strides, offs_t, offs_c, mask, N, C)
+    if DEPENDENT_LAUNCH:  # this kernel started before the first pass had ended
+        gdc_wait()
     stats = finish_projection(partials_ptr, offs_t, T, norm_eps, N * C, M, M_PAD, PARTS)
     store_stats(stats_ptr, stats, offs_t, T)
 

@@ -8,6 +8,7 @@ adds the parts in a fixed order.
 
 import triton
 import triton.language as tl
+from triton.language.extra.cuda import gdc_launch_dependents
 
 from .common import in_bounds, precise_dot, split_bf16, stream_pointers, take_column, token_block
 
@@ -86,8 +87,11 @@ def few_tokens_projection_kernel(
     PARTS: tl.constexpr,
     BLOCK_T: tl.constexpr,
     BLOCK_K: tl.constexpr,
+    DEPENDENT_LAUNCH: tl.constexpr,
 ) -> None:
     """The first pass for few tokens, where a launch to prepare W would cost more than splitting it here."""
+    if DEPENDENT_LAUNCH:  # the mix may start now; it waits for this kernel to end
+        gdc_launch_dependents()
     STEPS: tl.constexpr = N * ((C + BLOCK_K - 1) // BLOCK_K)
     offs_t = token_block(tl.program_id(0) // PARTS, BLOCK_T)
     part = tl.program_id(0) % PARTS

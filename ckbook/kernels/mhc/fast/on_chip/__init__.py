@@ -4,7 +4,9 @@ Read in this order:
     kernel    how the work is shared out, and why the waiting cannot hang
     tiles     the warps that touch the streams: fetch, square or update, project, and mix
     gating    the warps that add up a token's sums, and make its gates
+    stages    a program's share of the tiles, and its LDS
     ring      how numbers pass from one program to another
+    two_pass  the same projection for smaller batches, with the gates and the mix in a second launch
 
 Beside the names of `fast`, these kernels share:
     tile      32 tokens. A group of programs works through every `groups`-th tile, one in each step.

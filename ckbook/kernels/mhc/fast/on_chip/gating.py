@@ -10,7 +10,8 @@ from triton.experimental.gluon.language.nvidia.hopper import mbarrier
 
 from ..gates import POST, PRE, RES
 from . import ring
-from .tiles import GATE_PITCH, TILE_TOKENS, Share, Stages, first_token, sync_warps
+from .stages import Share, Stages, first_token, sync_warps
+from .tiles import TILE_TOKENS
 
 GATING_WARPS = gl.constexpr(3)
 _MAX_PARTS_AT_ONCE = gl.constexpr(32)
@@ -50,16 +51,21 @@ def make_gates(
         for place in range(first_place, places, WARPS_IN_GROUP):
             stage = place // TILE_TOKENS
             row = first_token(share, stage) + place % TILE_TOKENS
-            mbarrier.wait(stages.projected.index(stage), lap & 1)  # the sums cannot be complete any sooner
+            mbarrier.wait(stages.sent.index(stage), lap & 1)  # the sums cannot be complete any sooner
             sums = _add_parts(sums_ptr + row * (PARTS * M_PAD), lap, M, M_PAD, PARTS, SUMS)
 
             mean_square = gl.sum(gl.where(offs_m == M, sums, 0.0), 0) / (N * C)
-            stats = gl.where(offs_m == M, 1.0, sums) * gl.rsqrt(mean_square + norm_eps)
+            stats = gl.where(offs_m < M, sums, gl.where(offs_m == M, 1.0, 0.0)) * gl.rsqrt(mean_square + norm_eps)
             pre = _sigmoid(stats * scale + bias) + eps
-            ring.send(gates_ptr + row * GATE_PITCH + offs_m, pre, lap, mask=offs_m < N)
+            ring.send(gates_ptr + row * ring.SECTOR_WORDS + offs_m, pre, lap, mask=offs_m < ring.SECTOR_WORDS)
 
             token = first_token(share, lap * STAGES + stage).to(gl.int64) + place % TILE_TOKENS
             gl.store(stats_ptr + token * M_PAD + offs_m, stats, mask=token < share.T)
+
+    for place in range(first_place, gl.minimum(share.steps, STAGES) * TILE_TOKENS, WARPS_IN_GROUP):
+        row = first_token(share, place // TILE_TOKENS) + place % TILE_TOKENS
+        ring.release(sums_ptr, row * (PARTS * M_PAD), PARTS * M_PAD)
+        ring.release(gates_ptr, row * ring.SECTOR_WORDS, ring.SECTOR_WORDS)
 
     if M > N:  # the head has no other gates
         sync_warps()  # other lanes read the stats back
