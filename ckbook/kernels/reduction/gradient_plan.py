@@ -1,10 +1,9 @@
-"""The launches for the gradient of a named reduction: one pass over x, after any reductions that it needs.
+"""The launch for the gradient of a named reduction, and the choice of its tile.
 
-The forward result was rounded and scaled. So what the derivative needs of it is reduced again, in the accumulator's
-type. `fast.gradient` says what ``total`` and ``count`` are for each operation.
+`fast.gradient` says what ``total`` and ``count`` are for each operation. The forward pass has stored them, except for
+a product, whose two are reduced here.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,14 +13,12 @@ import triton.language as tl
 from torch import Tensor
 
 from ckbook.base.integers import cdiv, next_power_of_2, packed_strides
-from ckbook.layout.ck_models.reduction.problem import INDEXED
 from ckbook.runtime.devices import Processor
 from ckbook.runtime.launching import RepeatedLaunch
 from ckbook.runtime.limits import check_cpu_time
 
-from ..indexing import walk
-from ..planning import TensorView, cached_plan, contiguous_view, index_type, last_offset, merge_dims
-from .fast.gradient import is_zero, reduce_grad_kernel, zero_to_one
+from ..planning import TensorView, cached_plan, index_type, last_offset
+from .fast.gradient import GradientTile, is_zero, reduce_grad_kernel, zero_to_one
 from .operations import Reduction, accumulator_dtype, add, multiply
 from .plan import ReduceOptions, ReducePlan, kept_strides, plan_reduce
 from .problem import kept_dims, result_shape, row_length
@@ -29,12 +26,13 @@ from .problem import kept_dims, result_shape, row_length
 _PRODUCT_OF_NONZEROS = Reduction(multiply, 1, on_input=zero_to_one)
 _COUNT_OF_ZEROS = Reduction(add, 0, on_input=is_zero)
 
-# The elements of one program. These sizes are not tuned.
-_TILE = 2048
-_TILE_FOR_SHORT_LINES = 512  # each line costs divisions, and a tile of short lines has many
-_SHORT_LINE = 16
+_WARPS = 4
+_VECTORS = 4
+_NARROW = 16
+_KEPT_SIDE = 32
+_WIDEST_LOAD_BYTES = 16
+_FULL_ENOUGH = 0.9
 _INTERPRETER_TILE = 1 << 16
-_WARPS = 8
 
 
 class GradientOptions(NamedTuple):
@@ -45,126 +43,143 @@ class GradientOptions(NamedTuple):
 
 
 class GradientPlan:
-    """For an x that is not empty. ``grad`` has the result's shape, and so has ``index``, which is contiguous."""
+    """For an x that is not empty. ``grad``, ``count`` and ``total`` have the result's shape."""
 
     def __init__(
-        self, grad: TensorView, x: TensorView, index: TensorView | None, options: GradientOptions, processor: Processor
+        self,
+        dx: TensorView,
+        grad: TensorView,
+        x: TensorView,
+        count: TensorView | None,
+        total: TensorView | None,
+        options: GradientOptions,
+        processor: Processor,
     ) -> None:
         op = options.op
         acc = accumulator_dtype(x.dtype, op, grad.dtype)
-
-        def plan_over_rows(source: TensorView, row_op: str | Reduction) -> ReducePlan:
-            return plan_reduce(
-                source, ReduceOptions(row_op, options.dims, options.propagate_nan), False, acc, processor
-            )
-
-        self._total: ReducePlan | None = None
-        self._count_zeros: ReducePlan | None = None
-        self._count_marks: ReducePlan | None = None
+        self._reductions: list[ReducePlan] = []
         if op == "prod":
-            self._total = plan_over_rows(x, _PRODUCT_OF_NONZEROS)
-            self._count_zeros = plan_over_rows(x, _COUNT_OF_ZEROS)
-        elif op == "norm2":
-            self._total = plan_over_rows(x, op)
-        elif op in INDEXED and index is None:
-            self._total = plan_over_rows(x, op)
-            self._count_marks = plan_over_rows(contiguous_view(x.shape, x.dtype, x.device), "sum")
+            self._reductions = [
+                plan_reduce(x, ReduceOptions(row_op, options.dims), False, acc, processor)
+                for row_op in (_COUNT_OF_ZEROS, _PRODUCT_OF_NONZEROS)
+            ]
 
-        strides = _strides_over_x(grad, x, options.dims)
-        # A line must lie within the innermost merged dimension of all four, so that the kernel divides once for it.
-        width = min(_innermost_size(x.shape, steps) for steps in strides)
-        elements = math.prod(x.shape)
-        lines = elements // width
-        tile = _tile_elements(width, processor)
-        block_width = min(next_power_of_2(width), tile)
-        block_lines = tile // block_width
-        programs = cdiv(lines, block_lines) * cdiv(width, block_width)
-
-        new_launch = functools.partial(
-            RepeatedLaunch,
+        dims = _dims_in_memory_order(dx, grad, x, options.dims)
+        tile = _choose_tile(dims, x.dtype.itemsize, processor)
+        programs = math.prod(map(cdiv, _axis_sizes(dims), tile.shape))
+        self._launch = RepeatedLaunch(
             reduce_grad_kernel,
             programs,
-            lines=lines,
-            width=width,
-            x_walk=walk(x.shape, strides.x),
-            grad_walk=walk(x.shape, strides.grad),
-            row_walk=walk(x.shape, strides.row),
-            flat_index_walk=walk(x.shape, strides.flat_index),
+            sizes=tuple(dim.size for dim in dims),
+            dx_strides=tuple(dim.dx_stride for dim in dims),
+            x_strides=tuple(dim.x_stride for dim in dims),
+            grad_strides=tuple(dim.grad_stride for dim in dims),
+            row_strides=tuple(dim.row_stride for dim in dims),
+            flat_strides=tuple(dim.flat_stride for dim in dims),
             scale=options.alpha / row_length(x.shape, options.dims) if op == "mean" else options.alpha,
             OP=op,
-            BLOCK_LINES=block_lines,
-            BLOCK_WIDTH=block_width,
+            TILE=tile,
             ACC=tl.float64 if acc == torch.float64 else tl.float32,
-            # Masked elements form offsets past the end, so the margin is wide: 64 bits from 2^30 elements or bytes.
-            OFFSET=index_type(2 * elements, 2 * _span_in_bytes(x), 2 * _span_in_bytes(grad)),
+            OFFSET=_offset_type(dims, tile),
             num_warps=_WARPS,
         )
-        # The two get None for different tensors, so each has a compiled kernel of its own.
-        self._mark_extremes = new_launch()
-        self._write_gradient = new_launch()
 
         seconds_per_program = 0.01 * (2 + len(x.shape))  # modelled for one CPU core
         self._cpu_seconds = programs * seconds_per_program if processor.is_interpreter else 0
-        self._description = f"the gradient of {elements:,} elements"
+        self._description = f"the gradient of {math.prod(x.shape):,} elements"
 
-    def run(self, grad: Tensor, x: Tensor, index: Tensor | None) -> Tensor:
+    def run(self, dx: Tensor, grad: Tensor, x: Tensor, count: Tensor | None, total: Tensor | None) -> None:
         if self._cpu_seconds:
             check_cpu_time(self._cpu_seconds, self._description)
-        total = None if self._total is None else self._total.run(x).values
-        count = None if self._count_zeros is None else self._count_zeros.run(x).values
-        dx = x.new_empty(x.shape)
-        if self._count_marks is not None:
-            # Equal extremes share the gradient. To count them, dx first holds a 1 at each of them.
-            self._mark_extremes(x, None, total, None, index, dx)
-            count = self._count_marks.run(dx).values
-        self._write_gradient(x, grad, total, count, index, dx)
-        return dx
+        if self._reductions:
+            count, total = [plan.run(x).values for plan in self._reductions]
+        self._launch(dx, grad, x, count, total)
 
 
-@cached_plan
-def plan_gradient(
-    grad: TensorView, x: TensorView, index: TensorView | None, options: GradientOptions, processor: Processor
-) -> GradientPlan:
-    return GradientPlan(grad, x, index, options, processor)
+plan_gradient = cached_plan(GradientPlan)
 
 
-class _Strides(NamedTuple):
-    """What a step along each dimension of x adds to the four offsets that the kernel forms."""
+class _Dim(NamedTuple):
+    """A dimension of x, and what one step along it adds to each offset that the kernel forms."""
 
-    x: Sequence[int]
-    grad: Sequence[int]
-    row: Sequence[int]
-    """The number of the element's row, which is its offset in ``total``, ``count`` and ``index``."""
-    flat_index: Sequence[int]
-    """The element's place within its row."""
+    size: int
+    dx_stride: int = 0
+    x_stride: int = 0
+    grad_stride: int = 0
+    row_stride: int = 0
+    """In ``total`` and ``count``. Only a kept dimension has one."""
+    flat_stride: int = 0
+    """In the element's index within its row. Only a reduced dimension has one."""
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return self[1:]
 
 
-def _strides_over_x(grad: TensorView, x: TensorView, dims: Sequence[int]) -> _Strides:
+def _dims_in_memory_order(dx: TensorView, grad: TensorView, x: TensorView, reduced: Sequence[int]) -> list[_Dim]:
+    """The fewest dimensions that describe all the tensors, from the fastest in dx to the slowest, but at least three."""
     rank = len(x.shape)
 
     def with_zeros(own_dims: Sequence[int], strides: Sequence[int]) -> list[int]:
         stride_of = dict(zip(own_dims, strides, strict=True))
         return [stride_of.get(d, 0) for d in range(rank)]
 
-    kept = kept_dims(rank, dims)
-    return _Strides(
-        x=x.strides,
-        grad=with_zeros(kept, kept_strides(grad, x, dims)),
-        row=with_zeros(kept, packed_strides(result_shape(x.shape, dims, keepdim=False))),
-        flat_index=with_zeros(dims, packed_strides([x.shape[d] for d in dims])),
-    )
+    kept = kept_dims(rank, reduced)
+    grad_strides = with_zeros(kept, kept_strides(grad, x, reduced))
+    row_strides = with_zeros(kept, packed_strides(result_shape(x.shape, reduced, keepdim=False)))
+    flat_strides = with_zeros(reduced, packed_strides([x.shape[d] for d in reduced]))
+    dims = map(_Dim, x.shape, dx.strides, x.strides, grad_strides, row_strides, flat_strides)
+
+    merged: list[_Dim] = []
+    for dim in sorted(dims, key=lambda dim: dim.dx_stride):
+        if dim.size == 1:
+            continue
+        if merged and dim.strides == tuple(merged[-1].size * stride for stride in merged[-1].strides):
+            merged[-1] = merged[-1]._replace(size=merged[-1].size * dim.size)
+        else:
+            merged.append(dim)
+    return merged + [_Dim(size=1)] * (3 - len(merged))
 
 
-def _innermost_size(shape: Sequence[int], strides: Sequence[int]) -> int:
-    sizes, _ = merge_dims(shape, strides)
-    return sizes[0]
+def _axis_sizes(dims: Sequence[_Dim]) -> tuple[int, int, int]:
+    inner, middle, *outer = dims
+    return inner.size, middle.size, math.prod(dim.size for dim in outer)
 
 
-def _tile_elements(width: int, processor: Processor) -> int:
+def _choose_tile(dims: Sequence[_Dim], itemsize: int, processor: Processor) -> GradientTile:
+    inner, middle, *outer = dims
+    is_kept = (inner.row_stride > 0, middle.row_stride > 0, any(dim.row_stride for dim in outer))
+    other_strides = [stride for dim in (middle, *outer) for stride in (dim.x_stride, dim.dx_stride)]
+    widest = _WIDEST_LOAD_BYTES // itemsize
+    vector = math.gcd(widest, inner.size, *other_strides) if other_strides else 1
+
+    elements = _WARPS * 32 * max(_VECTORS * vector, _NARROW * 2 // max(itemsize, 2))
+    longest = elements
     if processor.is_interpreter:
-        return _INTERPRETER_TILE
-    return _TILE_FOR_SHORT_LINES if width < _SHORT_LINE else _TILE
+        elements = longest = _INTERPRETER_TILE
+    elif is_kept[0]:
+        longest = max(_KEPT_SIDE * max(vector, 4), elements // next_power_of_2(middle.size))
+
+    sizes = _axis_sizes(dims)
+    inner_side = _side(sizes[0], min(longest, elements), shortest=32 * vector)
+    middle_side = _side(sizes[1], elements // inner_side, shortest=max(32 * vector // inner_side, 1))
+    outer_side = min(elements // (inner_side * middle_side), next_power_of_2(sizes[2]))
+    shape = (inner_side, middle_side, outer_side)
+    needs_mask = tuple(size % side != 0 for size, side in zip(sizes, shape, strict=True))
+    return GradientTile(shape, needs_mask, is_kept, vector)
 
 
-def _span_in_bytes(view: TensorView) -> int:
-    return (last_offset(view.shape, view.strides) + 1) * view.dtype.itemsize
+def _side(size: int, longest: int, shortest: int) -> int:
+    """The longest side that wastes few threads on padding."""
+    side = min(longest, next_power_of_2(size))
+    while side > shortest and size < _FULL_ENOUGH * cdiv(size, side) * side:
+        side //= 2
+    return side
+
+
+def _offset_type(dims: Sequence[_Dim], tile: GradientTile) -> tl.dtype:
+    """Masked elements form offsets too, so the dimensions along which the tile lies reach one tile past their ends."""
+    sizes = [dim.size for dim in dims]
+    for d, side in zip((0, 1, -1), tile.shape, strict=True):
+        sizes[d] += side
+    return index_type(last_offset(sizes, [max(*dim.strides, 1) for dim in dims]))

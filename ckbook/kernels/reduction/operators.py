@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor
 
+from ckbook.layout.ck_models.reduction.problem import INDEXED
 from ckbook.runtime.devices import processor
 
+from ..dispatch import recording
 from ..planning import check_apart, optional_view, view_of
 from ..registration import Context, Gradients, register, register_in_place
 from .gradient_plan import GradientOptions, plan_gradient
@@ -13,15 +15,28 @@ from .plan import (
     FirstCallOptions,
     ReduceOptions,
     Results,
+    SavedResults,
     SecondCallOptions,
     checked_result_dtype,
+    has_total,
     plan_first_call,
     plan_reduce,
     plan_reduce_out,
+    plan_saving,
     plan_second_call,
+    saved_results,
 )
 from .problem import result_shape, row_length
 from .workspace import workspace_layout, workspace_views
+
+
+def reduce(x: Tensor, options: ReduceOptions, indices: bool, out_dtype: torch.dtype | None) -> Results:
+    """Reduce into new tensors. Only a call that autograd records pays for what the backward pass needs."""
+    if not recording(x):
+        return plain_reduce(x, options, indices, out_dtype)
+    saved = reduce_saving(x, options, indices, out_dtype)
+    return Results(saved.values, saved.indices)
+
 
 # Into new tensors
 
@@ -47,24 +62,21 @@ def save_reduce(
 
 
 def backward_reduce(ctx: Context, grad: Tensor, _grad_of_indices: Tensor) -> Gradients:
-    options: ReduceOptions = ctx.options
-    if not isinstance(options.op, str):
-        raise ValueError("reduce has no gradient for your own reduction; use a named one, or detach x")
     x, index = ctx.saved_tensors
-    gradient_options = GradientOptions(options.op, options.dims, options.propagate_nan, options.alpha)
-    return {"x": reduce_grad(grad, x, index, gradient_options)}
+    return {"x": reduce_grad(grad, x, index, _gradient_options(ctx.options))}
 
 
-reduce = register("reduce", run_reduce, fake=fake_reduce, save=save_reduce, backward=backward_reduce)
-
-# The gradient
+plain_reduce = register("reduce", run_reduce, fake=fake_reduce, save=save_reduce, backward=backward_reduce)
 
 
 def run_reduce_grad(grad: Tensor, x: Tensor, index: Tensor | None, options: GradientOptions) -> Tensor:
-    if x.numel() == 0:
-        return x.new_empty(x.shape)
-    plan = plan_gradient(view_of(grad), view_of(x), optional_view(index), options, processor(x.device))
-    return plan.run(grad, x, index)
+    """The gradient of `plain_reduce`. That saves only x and the indices, so the rest is reduced again."""
+    total = None
+    if has_total(options.op, indices=index is not None):
+        again = ReduceOptions(options.op, options.dims, options.propagate_nan)
+        _, count, total = run_reduce_saving(x, again, False, grad.dtype)
+        index = count if options.op in INDEXED else None
+    return _write_gradient(x.new_empty(x.shape), grad, x, index, total, options)
 
 
 def fake_reduce_grad(grad: Tensor, x: Tensor, index: Tensor | None, options: GradientOptions) -> Tensor:
@@ -72,6 +84,76 @@ def fake_reduce_grad(grad: Tensor, x: Tensor, index: Tensor | None, options: Gra
 
 
 reduce_grad = register("reduce_grad", run_reduce_grad, fake=fake_reduce_grad)
+
+# Into new tensors, with what the backward pass needs
+
+
+def run_reduce_saving(x: Tensor, options: ReduceOptions, indices: bool, out_dtype: torch.dtype | None) -> SavedResults:
+    return plan_saving(view_of(x), options, indices, out_dtype, processor(x.device)).run(x)
+
+
+def fake_reduce_saving(x: Tensor, options: ReduceOptions, indices: bool, out_dtype: torch.dtype | None) -> SavedResults:
+    tensors = saved_results(x.shape, x.dtype, options, indices, out_dtype)
+    return SavedResults(*[x.new_empty(shape, dtype=dtype) for shape, dtype in tensors])
+
+
+def save_reduce_saving(
+    ctx: Context, results: SavedResults, x: Tensor, options: ReduceOptions, indices: bool, out_dtype: torch.dtype | None
+) -> None:
+    ctx.options = options
+    ctx.mark_non_differentiable(results.total)
+    ctx.set_materialize_grads(False)  # or autograd would launch a kernel to fill each unused gradient with zeros
+    index = results.indices if options.op in INDEXED else None
+    total = results.total if has_total(options.op, indices) else None
+    ctx.save_for_backward(x, index, total)
+
+
+def backward_reduce_saving(ctx: Context, grad: Tensor | None, *_unused: Tensor | None) -> Gradients:
+    if grad is None:
+        return {}
+    x, index, total = ctx.saved_tensors
+    return {"x": reduce_saving_grad(grad, x, index, total, _gradient_options(ctx.options))}
+
+
+reduce_saving = register(
+    "reduce_saving",
+    run_reduce_saving,
+    fake=fake_reduce_saving,
+    save=save_reduce_saving,
+    backward=backward_reduce_saving,
+)
+
+
+def run_reduce_saving_grad(
+    grad: Tensor, x: Tensor, index: Tensor | None, total: Tensor | None, options: GradientOptions
+) -> Tensor:
+    """dx is in the memory order of x. So loads and stores are both coalesced, and autograd need not copy it."""
+    return _write_gradient(torch.empty_like(x), grad, x, index, total, options)
+
+
+def fake_reduce_saving_grad(
+    grad: Tensor, x: Tensor, index: Tensor | None, total: Tensor | None, options: GradientOptions
+) -> Tensor:
+    return torch.empty_like(x)
+
+
+reduce_saving_grad = register("reduce_saving_grad", run_reduce_saving_grad, fake=fake_reduce_saving_grad)
+
+
+def _gradient_options(options: ReduceOptions) -> GradientOptions:
+    if not isinstance(options.op, str):
+        raise ValueError("reduce has no gradient for your own reduction; use a named one, or detach x")
+    return GradientOptions(options.op, options.dims, options.propagate_nan, options.alpha)
+
+
+def _write_gradient(
+    dx: Tensor, grad: Tensor, x: Tensor, index: Tensor | None, total: Tensor | None, options: GradientOptions
+) -> Tensor:
+    if x.numel():
+        views = view_of(dx), view_of(grad), view_of(x), optional_view(index), optional_view(total)
+        plan_gradient(*views, options, processor(x.device)).run(dx, grad, x, index, total)
+    return dx
+
 
 # Into the caller's tensors
 

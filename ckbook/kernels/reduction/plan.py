@@ -75,6 +75,16 @@ class Results(NamedTuple):
     """Empty if none were asked for, since an operator returns the same number of tensors every time."""
 
 
+class SavedResults(NamedTuple):
+    """`Results`, and what the backward pass needs to know about each row. A tensor that is not needed is empty."""
+
+    values: Tensor
+    indices: Tensor
+    """For min, max and absmax. If no indices were asked for, it is the number of elements that equal the extreme."""
+    total: Tensor
+    """The norm or the extreme, before it is scaled and rounded."""
+
+
 class Arithmetic(NamedTuple):
     """What is computed. Both calls of a split reduction share it."""
 
@@ -85,6 +95,8 @@ class Arithmetic(NamedTuple):
     """Of a row of the original input."""
     alpha: float = 1.0
     beta: float = 0.0
+    count_ties: bool = False
+    """Whether the number of elements that equal the extreme takes the place of its index."""
 
 
 class KernelCall:
@@ -141,6 +153,7 @@ class KernelCall:
             ON_INPUT=reduction.on_input if is_first else None,
             ON_RESULT=reduction.on_result if is_last else None,
             SKIP_NAN=not arithmetic.propagate_nan and op in INDEXED and arithmetic.acc.is_floating_point,
+            COUNT_TIES=arithmetic.count_ties,
             PAD_IN_LOAD=reduction in NAMED.values() and problem.x.dtype.is_floating_point,
             SCALE=is_last and arithmetic.alpha != 1,
             STORE=store,
@@ -159,11 +172,11 @@ class KernelCall:
         if self._cpu_seconds:
             limits.check_cpu_time(self._cpu_seconds, self._description)
 
-    def run(self, x: Tensor, carried: Tensor | None, out: Tensor, index: Tensor | None) -> None:
+    def run(self, x: Tensor, carried: Tensor | None, out: Tensor, index: Tensor | None, total: Tensor | None = None) -> None:
         """In a second call, ``x`` is the partial results and ``carried`` their indices."""
         if self._programs:
             self.check_cpu_time()
-            self._launch(x, carried, out, index)
+            self._launch(x, carried, out, index, total)
 
 
 def _offset_type(problem: Problem, choice: tuning.Choice) -> tl.dtype:
@@ -187,13 +200,14 @@ class ReducePlan:
         options: ReduceOptions,
         beta: float,
         processor: Processor,
+        count_ties: bool = False,
     ) -> None:
         dims = options.dims
         indices = index is not None
         config = _parse(options.config)
         length = row_length(x.shape, dims)
         acc = accumulator_dtype(x.dtype, options.op, out.dtype)
-        arithmetic = Arithmetic(options.op, acc, options.propagate_nan, length, options.alpha, beta)
+        arithmetic = Arithmetic(options.op, acc, options.propagate_nan, length, options.alpha, beta, count_ties)
         out_strides = kept_strides(out, x, dims)
         index_strides = out_strides if index is None else kept_strides(index, x, dims)
         problem = describe_problem(x, dims, out_strides, index_strides, in_index_order=indices)
@@ -223,6 +237,9 @@ class ReducePlan:
             from_workspace = _problem_from_workspace(partials, out_strides, index_strides)
             self._second = _second_call(from_workspace, None, arithmetic, processor, early_launch="wait")
 
+    def check_cpu_time(self) -> None:
+        self._first.check_cpu_time()
+
     def run(self, x: Tensor) -> Results:
         """Reduce into new tensors. For a plan from `plan_reduce`, whose results are contiguous."""
         self._first.check_cpu_time()
@@ -231,7 +248,8 @@ class ReducePlan:
         self.run_into(x, values, index if self._has_indices else None)
         return Results(values, index)
 
-    def run_into(self, x: Tensor, out: Tensor, index: Tensor | None) -> None:
+    def run_into(self, x: Tensor, out: Tensor, index: Tensor | None, total: Tensor | None = None) -> None:
+        """``total`` is laid out like ``out``. A plan is compiled either with it or without, so pass it always or never."""
         self._first.check_cpu_time()
         first_out, first_index = out, index
         if self.workspace is not None:
@@ -239,9 +257,11 @@ class ReducePlan:
             first_out, first_index = workspace_views(workspace, self.workspace, self._acc)
         if self.choice.method == "atomic":
             first_out.zero_()
-        self._first.run(x, None, first_out, first_index)
-        if self._second is not None:
-            self._second.run(first_out, first_index, out, index)
+        if self._second is None:
+            self._first.run(x, None, out, index, total)
+        else:
+            self._first.run(x, None, first_out, first_index)
+            self._second.run(first_out, first_index, out, index, total)
 
 
 @cached_plan
@@ -263,6 +283,50 @@ def plan_reduce_out(
 ) -> ReducePlan:
     """Plan a reduction into the caller's tensors, which have been checked."""
     return ReducePlan(x, out, index, options, beta, processor)
+
+
+class SavingPlan:
+    """A reduction into new tensors whose launches also store what the backward pass needs, so that it reads x once."""
+
+    def __init__(
+        self, x: TensorView, options: ReduceOptions, indices: bool, out_dtype: torch.dtype | None, processor: Processor
+    ) -> None:
+        self._tensors = saved_results(x.shape, x.dtype, options, indices, out_dtype)
+        values, index, _ = (contiguous_view(shape, dtype, x.device) for shape, dtype in self._tensors)
+        self._has_index = options.op in INDEXED
+        self._has_total = has_total(options.op, indices)
+        count_ties = self._has_index and not indices
+        self._plan = ReducePlan(x, values, index if self._has_index else None, options, 0.0, processor, count_ties)
+
+    def run(self, x: Tensor) -> SavedResults:
+        self._plan.check_cpu_time()
+        values, index, total = [x.new_empty(shape, dtype=dtype) for shape, dtype in self._tensors]
+        self._plan.run_into(x, values, index if self._has_index else None, total if self._has_total else None)
+        return SavedResults(values, index, total)
+
+
+plan_saving = cached_plan(SavingPlan)
+
+
+def has_total(op: str | Reduction, indices: bool) -> bool:
+    """Whether the derivative depends on the result. With indices, the gradient goes to the index alone."""
+    return op == "norm2" or (op in INDEXED and not indices)
+
+
+def saved_results(
+    x_shape: Sequence[int], x_dtype: torch.dtype, options: ReduceOptions, indices: bool, out_dtype: torch.dtype | None
+) -> list[tuple[tuple[int, ...], torch.dtype]]:
+    """Check the request, and return the shape and the type of each tensor of `SavedResults`."""
+    op = options.op
+    length = row_length(x_shape, options.dims)
+    dtype = checked_result_dtype(x_dtype, length, options, indices, out_dtype)
+    shape = result_shape(x_shape, options.dims, options.keepdim)
+    total_dtype = x_dtype if op in INDEXED else accumulator_dtype(x_dtype, op, dtype)  # x's type holds an extreme
+    return [
+        (shape, dtype),
+        (shape if op in INDEXED else (0,), index_dtype(length)),
+        (shape if has_total(op, indices) else (0,), total_dtype),
+    ]
 
 
 class FirstCallPlan(NamedTuple):

@@ -1,4 +1,4 @@
-"""Keeping a minimum or a maximum together with its index. Ties go to the lowest index.
+"""Keeping a minimum or a maximum together with its index, which is the lowest of any ties, or with the number of ties.
 
 An IDENTITY above 0 means a minimum. With SKIP_NAN a NaN loses to every number, and otherwise it beats them all.
 ``a == a`` is false only for NaN.
@@ -22,6 +22,21 @@ def _beats(new: tl.tensor, best: tl.tensor, IDENTITY: tl.constexpr, SKIP_NAN: tl
 @triton.jit
 def equal_or_both_nan(a: tl.tensor, b: tl.tensor) -> tl.tensor:
     return (a == b) | ((a != a) & (b != b))
+
+
+@triton.jit
+def is_tie(value: tl.tensor, extreme: tl.tensor, SKIP_NAN: tl.constexpr) -> tl.tensor:
+    """Whether a value equals an extreme that it took part in. Unless NaN is skipped, a NaN has made that NaN too."""
+    tie = value == extreme
+    if not SKIP_NAN:
+        tie |= value != value
+    return tie
+
+
+@triton.jit
+def count_if_equal(count: tl.tensor, counted: tl.tensor, extreme: tl.tensor) -> tl.tensor:
+    """The ``count`` of elements that equal ``counted`` stands only as long as that value is the extreme."""
+    return tl.where(equal_or_both_nan(counted, extreme), count, 0)
 
 
 @triton.jit

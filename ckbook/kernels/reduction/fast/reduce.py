@@ -15,7 +15,7 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
-from .extrema import first_extreme, keep_better, keep_better_or_earlier
+from .extrema import count_if_equal, first_extreme, is_tie, keep_better, keep_better_or_earlier
 
 
 @triton.jit(do_not_specialize=["length"])
@@ -24,6 +24,7 @@ def reduce_kernel(
     carried_ptr: tl.tensor,  # in a second call, the first call's indices, laid out like x; otherwise None
     out_ptr: tl.tensor,
     index_ptr: tl.tensor,  # None without indices
+    total_ptr: tl.tensor,  # for a backward pass, the result before it is scaled and rounded; otherwise None
     # For each kept dimension:
     m_sizes: tl.tuple,
     m_strides: tl.tuple,
@@ -51,6 +52,7 @@ def reduce_kernel(
     ON_INPUT: tl.constexpr,
     ON_RESULT: tl.constexpr,
     SKIP_NAN: tl.constexpr,
+    COUNT_TIES: tl.constexpr,  # whether every "index" is, instead, the number of elements that equal the extreme
     PAD_IN_LOAD: tl.constexpr,  # whether x's type holds the identity, and ON_INPUT leaves it unchanged
     SCALE: tl.constexpr,  # whether to multiply by alpha
     STORE: tl.constexpr,  # "partial", "result", "blend" (with beta times the old result) or "atomic"
@@ -83,15 +85,16 @@ def reduce_kernel(
 
     # 2. Each element of the tile keeps a running result, and the index of the corner at which it found its best.
     # Where NaN is skipped and indices are kept, NaN also stands for "nothing yet".
-    EMPTY: tl.constexpr = float("nan") if SKIP_NAN and index_ptr is not None else IDENTITY
+    HAS_INDICES: tl.constexpr = index_ptr is not None and not COUNT_TIES
+    EMPTY: tl.constexpr = float("nan") if SKIP_NAN and HAS_INDICES else IDENTITY
     INDEX: tl.constexpr = tl.int32 if index_ptr is None else index_ptr.dtype.element_ty
     FIRST_KIND: tl.constexpr = K_TILE.step_kinds[0]
     LAST_KIND: tl.constexpr = K_TILE.step_kinds[-1]
     acc = tl.full(offsets.shape, EMPTY, ACC)
-    acc_index = tl.full(offsets.shape, 0 if carried_ptr is None else INDEX.get_int_max_value(), INDEX)
+    acc_index = tl.full(offsets.shape, 0 if carried_ptr is None or COUNT_TIES else INDEX.get_int_max_value(), INDEX)
     for step in range(tl.minimum(steps_per_part, steps - part * steps_per_part)):
         corner = _corner_of_step(part * steps_per_part + step, k_sizes, K_TILE)
-        corner_index = None if index_ptr is None else _corner_offset(corner, flat_strides)
+        corner_index = _corner_offset(corner, flat_strides) if HAS_INDICES else None
         x_ptrs = x_ptr + offsets + _corner_offset(corner, k_strides)
         carried_ptrs = None if carried_ptr is None else carried_ptr + offsets + _corner_offset(corner, k_strides)
         # Masks cost as much as the rest of a narrow load. So if only the last step crosses the edge, the step is
@@ -119,19 +122,27 @@ def reduce_kernel(
                     EMPTY,
                     PAD_IN_LOAD,
                     SKIP_NAN,
+                    COUNT_TIES,
                 )
 
     # 3. Only now do the threads meet, to reduce each row of running results to one.
     column = part if STORE == "partial" else 0
-    if index_ptr is None:
-        result = REDUCE_ROWS(acc)
-    else:
+    if HAS_INDICES:
         if carried_ptr is None:
             acc_index += _offsets_in_tile(flat_strides, K_TILE, INDEX)[None, :]  # from the corner to the element
         result, index = first_extreme(acc, acc_index, REDUCE_ROWS, IDENTITY, SKIP_NAN, STORE == "partial")
+    else:
+        result = REDUCE_ROWS(acc)
+    if COUNT_TIES:
+        index = tl.sum(count_if_equal(acc_index, acc, result[:, None]), 1)
+    if index_ptr is not None:
         tl.store(index_ptr + _row_offsets(row, m_sizes, index_strides) + column, index, mask=row_mask)
-    out_ptrs = out_ptr + _row_offsets(row, m_sizes, out_strides) + column
-    _finish_and_store(result, out_ptrs, row_mask, length, alpha, beta, ON_RESULT, SCALE, STORE)
+    if ON_RESULT is not None:
+        result = ON_RESULT(result, length.to(result.dtype))
+    out_offsets = _row_offsets(row, m_sizes, out_strides)
+    if total_ptr is not None:
+        tl.store(total_ptr + out_offsets, result.to(total_ptr.dtype.element_ty), mask=row_mask)
+    _scale_and_store(result, out_ptr + out_offsets + column, row_mask, alpha, beta, SCALE, STORE)
 
 
 @triton.jit
@@ -154,6 +165,7 @@ def _accumulate_step(
     EMPTY: tl.constexpr,
     PAD_IN_LOAD: tl.constexpr,
     SKIP_NAN: tl.constexpr,
+    COUNT_TIES: tl.constexpr,
 ) -> tl.tuple:
     """Load the tiles of one step, and combine each with the running results."""
     UNROLL: tl.constexpr = K_TILE.unroll
@@ -166,6 +178,8 @@ def _accumulate_step(
         mask = row_mask[:, None] & _k_mask(corner, k_sizes, K_TILE, tile, AT_EDGE)[None, :]
         loaded += (tl.load(ptrs, mask=mask, other=EMPTY if PAD_IN_LOAD else None),)
 
+    acc_before = acc
+    inputs = ()
     for tile in tl.static_range(UNROLL):
         k_mask = _k_mask(corner, k_sizes, K_TILE, tile, AT_EDGE)[None, :]
         values = loaded[tile].to(acc.dtype)
@@ -173,6 +187,7 @@ def _accumulate_step(
             values = ON_INPUT(values).to(acc.dtype)
         if not PAD_IN_LOAD:
             values = tl.where(k_mask, values, tl.full((), EMPTY, acc.dtype))
+        inputs += (values,)
 
         if corner_index is None:  # no indices are kept
             if SKIP_NAN:
@@ -188,23 +203,31 @@ def _accumulate_step(
                 other=acc_index.dtype.get_int_max_value(),
             ).to(acc_index.dtype)
             acc, acc_index = keep_better_or_earlier(acc, acc_index, values, carried, IDENTITY, SKIP_NAN)
+
+    if COUNT_TIES:
+        # Counting after the whole step means that the count starts again at most once, and not for each tile.
+        acc_index = count_if_equal(acc_index, acc_before, acc)
+        for tile in tl.static_range(UNROLL):
+            k_mask = _k_mask(corner, k_sizes, K_TILE, tile, AT_EDGE)[None, :]
+            if carried_ptrs is None:
+                ties = 1
+            else:
+                ptrs = carried_ptrs + _tile_offset(k_strides, K_TILE, tile, OFFSET)
+                ties = tl.load(ptrs, mask=row_mask[:, None] & k_mask)
+            acc_index = tl.where(is_tie(inputs[tile], acc, SKIP_NAN) & k_mask, acc_index + ties, acc_index)
     return acc, acc_index
 
 
 @triton.jit
-def _finish_and_store(
+def _scale_and_store(
     result: tl.tensor,
     out_ptrs: tl.tensor,
     mask: tl.tensor,
-    length: tl.tensor,
     alpha: tl.tensor,
     beta: tl.tensor,
-    ON_RESULT: tl.constexpr,
     SCALE: tl.constexpr,
     STORE: tl.constexpr,
 ) -> None:
-    if ON_RESULT is not None:
-        result = ON_RESULT(result, length.to(result.dtype))
     if SCALE:
         result *= alpha.to(result.dtype)
     if STORE == "blend":  # the only read of the old result
