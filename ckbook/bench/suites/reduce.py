@@ -1,4 +1,4 @@
-"""The suites of `kernels.reduce` in bf16, beside a kernel that only reads the same bytes."""
+"""The suites of `kernels.reduce` in bf16, beside a kernel that only reads the same bytes, or beside a copy."""
 
 import functools
 import math
@@ -56,6 +56,7 @@ _OTHER_SHAPES = [
     ((512, 512, 512), (1,)),
     ((16, 32, 16, 32, 16, 32), (1, 3, 5)),
 ]
+_ODD_BACKWARD_SHAPES = [((16384, 8191), (1,)), ((16383, 8191), (0,))]
 _MAX_WITH_INDEX = "max with index"
 _LONGEST_THREADWISE_ROW = 1 << 16  # one thread would take too long over more
 _READ_BLOCK = 16384
@@ -76,6 +77,11 @@ def methods() -> list[Case]:
     row_sums = [_case((elements // k, k), (1,), "sum", _each_method) for k in lengths]
     column_sums = [_case((k, elements // k), (0,), "sum", _each_method) for k in lengths]
     return row_sums + column_sums
+
+
+def backward() -> list[Case]:
+    ops = ("sum", "norm2", "max")
+    return [_backward_case(shape, dims, op) for op in ops for shape, dims in _NINE_SHAPES + _ODD_BACKWARD_SHAPES]
 
 
 def tenfold() -> list[Case]:
@@ -121,6 +127,14 @@ def _case(shape: Shape, dims: Dims, op: str, choose: Callable[[Job], list[Conten
     return Case(name, shape, "bfloat16", work, contenders)
 
 
+def _backward_case(shape: Shape, dims: Dims, op: str) -> Case:
+    """The forward pass reads x, and the backward pass writes dx. Except for a sum, it also has to read x again."""
+    name = f"{op} of {shape_name(shape)} over {dims_name(dims)}"
+    passes = 2 if op == "sum" else 3
+    work = hardware.Work(flops=0, bytes=passes * math.prod(shape) * torch.bfloat16.itemsize)
+    return Case(name, shape, "bfloat16", work, partial(_forward_and_backward, dims=dims, op=op))
+
+
 # Who contends
 
 
@@ -145,6 +159,27 @@ def _each_method(job: Job) -> list[Contender]:
         _plain_read(job.x),
         *(job.contender(name, partial(job.in_ckbook, name)) for name in names),
         replace(job.contender("ckbook", job.in_ckbook), details={"method": explanation.method}),
+    ]
+
+
+def _forward_and_backward(shape: Shape, device: str, dims: Dims, op: str) -> list[Contender]:
+    """Each contender's dx is checked as one row, because most of the gradient of a maximum is zero."""
+    x = torch.randn(shape, device=device, dtype=torch.bfloat16, requires_grad=True)
+    grad = torch.randn_like(x.detach().sum(dims))
+
+    def gradient(reduction: Callable[[Tensor, str, Dims], Tensor], x: Tensor) -> Tensor:
+        result = reduction(x, op, dims)
+        (dx,) = torch.autograd.grad(result, x, grad.to(result.dtype))
+        return dx.contiguous().view(1, -1)  # for a sum, PyTorch returns an expanded view, and has written nothing yet
+
+    exact = gradient(kernels.reduce_reference, x.detach().double().requires_grad_())
+    flat = x.detach().view(1, -1)
+    tolerance = TOLERANCES["bfloat16"]
+    return [
+        Contender("a copy", flat.clone, lambda _rows: flat.double(), tolerance=0, peer=True),
+        # PyTorch rounds the norm, the quotient and the product.
+        Contender("PyTorch eager", partial(gradient, _in_pytorch, x), lambda _rows: exact, 3 * tolerance, peer=True),
+        Contender("ckbook", partial(gradient, kernels.reduce, x), lambda _rows: exact, tolerance),
     ]
 
 

@@ -17,7 +17,7 @@ from ckbook.runtime.devices import Processor
 from ckbook.runtime.launching import RepeatedLaunch
 from ckbook.runtime.limits import check_cpu_time
 
-from ..planning import TensorView, cached_plan, index_type, last_offset
+from ..planning import TensorView, cached_plan, contiguous_view, index_type, last_offset
 from .fast.gradient import GradientTile, is_zero, reduce_grad_kernel, zero_to_one
 from .operations import Reduction, accumulator_dtype, add, multiply
 from .plan import ReduceOptions, ReducePlan, kept_strides, plan_reduce
@@ -43,18 +43,19 @@ class GradientOptions(NamedTuple):
 
 
 class GradientPlan:
-    """For an x that is not empty. ``grad``, ``count`` and ``total`` have the result's shape."""
+    """For an x that is not empty. dx is laid out ``like_x``, as by `torch.empty_like`, or else it is contiguous."""
 
     def __init__(
         self,
-        dx: TensorView,
         grad: TensorView,
         x: TensorView,
         count: TensorView | None,
         total: TensorView | None,
         options: GradientOptions,
+        like_x: bool,
         processor: Processor,
     ) -> None:
+        _check_rows(x, options.dims, grad, count, total)
         op = options.op
         acc = accumulator_dtype(x.dtype, op, grad.dtype)
         self._reductions: list[ReducePlan] = []
@@ -64,7 +65,9 @@ class GradientPlan:
                 for row_op in (_COUNT_OF_ZEROS, _PRODUCT_OF_NONZEROS)
             ]
 
-        dims = _dims_in_memory_order(dx, grad, x, options.dims)
+        self._shape = x.shape
+        self._strides = _dense_strides(x) if like_x else contiguous_view(x.shape, x.dtype, x.device).strides
+        dims = _dims_in_memory_order(self._strides, grad, x, options.dims)
         tile = _choose_tile(dims, x.dtype.itemsize, processor)
         programs = math.prod(map(cdiv, _axis_sizes(dims), tile.shape))
         self._launch = RepeatedLaunch(
@@ -88,15 +91,35 @@ class GradientPlan:
         self._cpu_seconds = programs * seconds_per_program if processor.is_interpreter else 0
         self._description = f"the gradient of {math.prod(x.shape):,} elements"
 
-    def run(self, dx: Tensor, grad: Tensor, x: Tensor, count: Tensor | None, total: Tensor | None) -> None:
+    def run(self, grad: Tensor, x: Tensor, count: Tensor | None, total: Tensor | None) -> Tensor:
         if self._cpu_seconds:
             check_cpu_time(self._cpu_seconds, self._description)
         if self._reductions:
             count, total = [plan.run(x).values for plan in self._reductions]
+        dx = x.new_empty_strided(self._shape, self._strides)
         self._launch(dx, grad, x, count, total)
+        return dx
 
 
 plan_gradient = cached_plan(GradientPlan)
+
+
+def _check_rows(x: TensorView, dims: Sequence[int], grad: TensorView, *saved: TensorView | None) -> None:
+    """The operators are public, and the kernel would read past the end of a tensor that is too small."""
+    shapes = result_shape(x.shape, dims, keepdim=False), result_shape(x.shape, dims, keepdim=True)
+    for view in (grad, *saved):
+        if view is not None and view.shape not in shapes:
+            raise ValueError(f"the gradient needs tensors of the result's shape, {[*shapes[0]]}, not {[*view.shape]}")
+    if not all(view is None or _as_meta(view).is_contiguous() for view in saved):
+        raise ValueError("what the forward pass saved must stay contiguous")
+
+
+def _as_meta(view: TensorView) -> Tensor:
+    return torch.empty_strided(view.shape, view.strides, device="meta")
+
+
+def _dense_strides(x: TensorView) -> tuple[int, ...]:
+    return torch.empty_like(_as_meta(x)).stride()
 
 
 class _Dim(NamedTuple):
@@ -116,8 +139,10 @@ class _Dim(NamedTuple):
         return self[1:]
 
 
-def _dims_in_memory_order(dx: TensorView, grad: TensorView, x: TensorView, reduced: Sequence[int]) -> list[_Dim]:
-    """The fewest dimensions that describe all the tensors, from the fastest in dx to the slowest, but at least three."""
+def _dims_in_memory_order(
+    dx_strides: Sequence[int], grad: TensorView, x: TensorView, reduced: Sequence[int]
+) -> list[_Dim]:
+    """The fewest dimensions that describe all the tensors, but at least three. The fastest in dx comes first."""
     rank = len(x.shape)
 
     def with_zeros(own_dims: Sequence[int], strides: Sequence[int]) -> list[int]:
@@ -128,7 +153,7 @@ def _dims_in_memory_order(dx: TensorView, grad: TensorView, x: TensorView, reduc
     grad_strides = with_zeros(kept, kept_strides(grad, x, reduced))
     row_strides = with_zeros(kept, packed_strides(result_shape(x.shape, reduced, keepdim=False)))
     flat_strides = with_zeros(reduced, packed_strides([x.shape[d] for d in reduced]))
-    dims = map(_Dim, x.shape, dx.strides, x.strides, grad_strides, row_strides, flat_strides)
+    dims = map(_Dim, x.shape, dx_strides, x.strides, grad_strides, row_strides, flat_strides)
 
     merged: list[_Dim] = []
     for dim in sorted(dims, key=lambda dim: dim.dx_stride):

@@ -1,4 +1,8 @@
-"""The reduction, its gradient and its two separate calls, as ``torch.library`` operators."""
+"""The reduction, its gradient and its two separate calls, as ``torch.library`` operators.
+
+Two operators reduce into new tensors. ``ckbook::reduce`` returns only the results, so its backward pass has to reduce x
+again. ``ckbook::reduce_saving`` also returns what the backward pass needs, and is the one that autograd records.
+"""
 
 import torch
 from torch import Tensor
@@ -76,7 +80,7 @@ def run_reduce_grad(grad: Tensor, x: Tensor, index: Tensor | None, options: Grad
         again = ReduceOptions(options.op, options.dims, options.propagate_nan)
         _, count, total = run_reduce_saving(x, again, False, grad.dtype)
         index = count if options.op in INDEXED else None
-    return _write_gradient(x.new_empty(x.shape), grad, x, index, total, options)
+    return _gradient(grad, x, index, total, options, like_x=False)
 
 
 def fake_reduce_grad(grad: Tensor, x: Tensor, index: Tensor | None, options: GradientOptions) -> Tensor:
@@ -128,7 +132,7 @@ def run_reduce_saving_grad(
     grad: Tensor, x: Tensor, index: Tensor | None, total: Tensor | None, options: GradientOptions
 ) -> Tensor:
     """dx is in the memory order of x. So loads and stores are both coalesced, and autograd need not copy it."""
-    return _write_gradient(torch.empty_like(x), grad, x, index, total, options)
+    return _gradient(grad, x, index, total, options, like_x=True)
 
 
 def fake_reduce_saving_grad(
@@ -146,13 +150,13 @@ def _gradient_options(options: ReduceOptions) -> GradientOptions:
     return GradientOptions(options.op, options.dims, options.propagate_nan, options.alpha)
 
 
-def _write_gradient(
-    dx: Tensor, grad: Tensor, x: Tensor, index: Tensor | None, total: Tensor | None, options: GradientOptions
+def _gradient(
+    grad: Tensor, x: Tensor, index: Tensor | None, total: Tensor | None, options: GradientOptions, like_x: bool
 ) -> Tensor:
-    if x.numel():
-        views = view_of(dx), view_of(grad), view_of(x), optional_view(index), optional_view(total)
-        plan_gradient(*views, options, processor(x.device)).run(dx, grad, x, index, total)
-    return dx
+    if x.numel() == 0:
+        return torch.empty_like(x) if like_x else x.new_empty(x.shape)
+    views = view_of(grad), view_of(x), optional_view(index), optional_view(total)
+    return plan_gradient(*views, options, like_x, processor(x.device)).run(grad, x, index, total)
 
 
 # Into the caller's tensors

@@ -36,6 +36,8 @@ from .operations import (
 from .problem import Problem, describe_problem, result_shape, row_length
 from .workspace import workspace_layout, workspace_views
 
+_NARROW = False
+
 
 class ReduceOptions(NamedTuple):
     op: str | Reduction
@@ -158,6 +160,14 @@ class KernelCall:
             SCALE=is_last and arithmetic.alpha != 1,
             STORE=store,
             EARLY_LAUNCH=early_launch,
+            RUNNING=getattr(
+                tl,
+                str(
+                    problem.x.dtype
+                    if _NARROW and op in INDEXED and problem.in_index_order and problem.x.dtype.is_floating_point
+                    else arithmetic.acc
+                ).removeprefix("torch."),
+            ),
             ACC=getattr(tl, str(arithmetic.acc).removeprefix("torch.")),
             OFFSET=_offset_type(problem, choice),
             num_warps=choice.warps,
@@ -172,7 +182,9 @@ class KernelCall:
         if self._cpu_seconds:
             limits.check_cpu_time(self._cpu_seconds, self._description)
 
-    def run(self, x: Tensor, carried: Tensor | None, out: Tensor, index: Tensor | None, total: Tensor | None = None) -> None:
+    def run(
+        self, x: Tensor, carried: Tensor | None, out: Tensor, index: Tensor | None, total: Tensor | None = None
+    ) -> None:
         """In a second call, ``x`` is the partial results and ``carried`` their indices."""
         if self._programs:
             self.check_cpu_time()
@@ -249,7 +261,7 @@ class ReducePlan:
         return Results(values, index)
 
     def run_into(self, x: Tensor, out: Tensor, index: Tensor | None, total: Tensor | None = None) -> None:
-        """``total`` is laid out like ``out``. A plan is compiled either with it or without, so pass it always or never."""
+        """``total`` is laid out like ``out``. The kernel is compiled with it or without, so pass it always or never."""
         self._first.check_cpu_time()
         first_out, first_index = out, index
         if self.workspace is not None:

@@ -7,31 +7,30 @@ from ckbook.kernels import reduce, reduce_reference
 
 pytestmark = pytest.mark.gpu
 
+FULL_SIZES = [
+    ((1 << 27,), 0),
+    ((16384, 8192), 1),
+    ((16384, 8192), 0),
+    ((8, 1 << 24), 1),
+    ((1 << 22, 32), 0),
+    ((1 << 22, 32), 1),
+    ((64, 56, 56, 256), (0, 1, 2)),
+    ((64, 256, 56, 56), (0, 2, 3)),
+    ((16, 32, 16, 32, 16, 32), (0, 2, 4)),
+    ((30_000_001,), 0),
+    ((4099, 8191), 1),
+    ((4099, 8191), 0),
+    ((1_000_003, 31), 0),
+    ((1_000_003, 31), 1),
+    ((33, 255, 55, 55), (0, 2, 3)),
+    ((7, 3001, 1001), 1),
+    ((15, 33, 17, 31, 15, 9), (0, 2, 4)),
+    ((15, 33, 17, 31, 15, 9), (1, 3, 5)),
+    ((33, 1_000_003), 0),
+]
 
-@pytest.mark.parametrize(
-    ("shape", "dims"),
-    [
-        ((1 << 27,), 0),
-        ((16384, 8192), 1),
-        ((16384, 8192), 0),
-        ((8, 1 << 24), 1),
-        ((1 << 22, 32), 0),
-        ((1 << 22, 32), 1),
-        ((64, 56, 56, 256), (0, 1, 2)),
-        ((64, 256, 56, 56), (0, 2, 3)),
-        ((16, 32, 16, 32, 16, 32), (0, 2, 4)),
-        ((30_000_001,), 0),
-        ((4099, 8191), 1),
-        ((4099, 8191), 0),
-        ((1_000_003, 31), 0),
-        ((1_000_003, 31), 1),
-        ((33, 255, 55, 55), (0, 2, 3)),
-        ((7, 3001, 1001), 1),
-        ((15, 33, 17, 31, 15, 9), (0, 2, 4)),
-        ((15, 33, 17, 31, 15, 9), (1, 3, 5)),
-        ((33, 1_000_003), 0),
-    ],
-)
+
+@pytest.mark.parametrize(("shape", "dims"), FULL_SIZES)
 def test_full_sizes_are_right_and_give_equal_bits_each_time(shape, dims):
     x = torch.randn(shape, device="cuda", dtype=torch.bfloat16)
     values, index = reduce_reference(x, "max", dims, indices=True)
@@ -43,6 +42,25 @@ def test_full_sizes_are_right_and_give_equal_bits_each_time(shape, dims):
         assert torch.equal(found[1].long(), index)
         assert torch.equal(reduce(x, "norm2", dims, out=torch.full_like(norm, torch.nan)), norm)
         reduce(-x, "max", dims, indices=True)  # so that a second call that starts too early finds wrong partials
+
+
+@pytest.mark.parametrize(("shape", "dims"), FULL_SIZES[1::2])
+def test_gradients_at_full_sizes(shape, dims):
+    x = torch.randn(shape, device="cuda").clamp(max=2).bfloat16().requires_grad_()  # the clamp makes ties
+    for op in ("sum", "norm2", "max"):
+        result = reduce(x, op, dims)
+        grad = torch.randn_like(result)
+        (found,) = torch.autograd.grad(result, x, grad)
+        (expected,) = torch.autograd.grad(reduce_reference(x, op, dims), x, grad.double())
+        torch.testing.assert_close(found, expected, rtol=2**-7, atol=0)
+
+
+def test_a_gradient_of_more_than_2_31_elements():
+    x = torch.zeros(32776, 65536, dtype=torch.bfloat16, device="cuda")
+    x[-1, -2:] = 5
+    (dx,) = torch.autograd.grad(reduce(x.requires_grad_(), "max", 1).sum(), x)
+    assert dx[-1, -3:].tolist() == [0, 0.5, 0.5]
+    assert (dx[:-1] == 2**-16).all()
 
 
 def test_more_than_2_31_elements():

@@ -1,13 +1,16 @@
 """Gradients, and `reduce` as an operator of PyTorch."""
 
+import contextlib
+
 import pytest
 import torch
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ckbook.kernels import Reduction, reduce, reduce_first_call, reduce_reference, reduce_second_call
 from ckbook.kernels.reduction.operations import add
 
-from .checks import EXTREMES, OPS, problems
+from .checks import EXTREMES, METHODS, OPS, planned_for_a_gpu, problems
 
 
 def gradients(x, *calls):
@@ -49,6 +52,75 @@ def test_the_gradient_for_any_dimensions_and_strides(problem):
     torch.testing.assert_close(*gradients(x, *calls))
 
 
+@pytest.mark.parametrize("op", ["sum", "norm2", "absmax"])
+@settings(max_examples=12)
+@given(problem=problems(rank=5, most=3000), method=st.sampled_from(METHODS))
+def test_the_gradient_with_a_gpus_tiles(op, problem, method):
+    make, dims = problem
+    x = make("cpu").requires_grad_()
+    with planned_for_a_gpu():
+        found, expected = gradients(
+            x, lambda x: reduce(x, op, dims, method=method), lambda x: reduce_reference(x, op, dims)
+        )
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("propagate_nan", [True, False])
+@pytest.mark.parametrize(("method", "dim"), [("blockwise", 0), ("two_call", 1)])
+def test_ties_are_counted_across_steps_and_parts(device, method, dim, propagate_nan):
+    """The rows have an odd length, so their padding ties with a maximum of -inf."""
+    rows = torch.randint(-9, 0, (5, 5001)).float()
+    rows[0, [7, 2500, 5000]] = torch.tensor([0.0, -0.0, 0.0])
+    rows[1, -1] = 3  # many ties are counted before it beats them
+    rows[2] = -torch.inf
+    rows[3, [1, 4000]] = torch.nan
+    rows[4] = torch.nan
+    is_extreme = rows == rows.where(~rows.isnan(), -torch.inf).amax(1, keepdim=True)
+    if propagate_nan:
+        is_extreme[3:] = rows[3:].isnan()
+    expected = is_extreme / is_extreme.sum(1, keepdim=True).clamp(min=1)
+
+    x = rows.movedim(1, dim).contiguous().to(device, torch.bfloat16).requires_grad_()
+    with planned_for_a_gpu() if device == "cpu" else contextlib.nullcontext():
+        reduce(x, "max", dim, method=method, propagate_nan=propagate_nan).sum().backward()
+    torch.testing.assert_close(x.grad.movedim(dim, 1).cpu(), expected.bfloat16(), rtol=2**-7, atol=0)
+
+
+@pytest.mark.parametrize("op", ["norm2", "max"])
+def test_the_gradient_does_not_depend_on_the_rounded_result(device, op):
+    x = torch.randn(3, 50, device=device, requires_grad=True)
+    result = reduce(x, op, 1, alpha=3, out_dtype=torch.bfloat16)
+    result += 1  # nor does it need the result to stay as it was
+    (expected,) = torch.autograd.grad(3 * reduce_reference(x, op, 1).sum(), x)
+    torch.testing.assert_close(torch.autograd.grad(result.sum(), x)[0], expected)
+
+
+def test_the_gradient_is_in_the_memory_order_of_x():
+    x = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last).requires_grad_()
+    (dx,) = gradients(x, lambda x: reduce(x, "norm2", (0, 2, 3)))
+    assert dx.stride() == x.stride()
+
+
+@pytest.mark.parametrize(("op", "indices"), [("norm2", False), ("min", False), ("max", True), ("prod", False)])
+def test_the_operator_that_saves_only_x_has_the_same_gradient(device, op, indices):
+    x = torch.randint(-2, 3, (4, 6, 3), device=device).float().transpose(0, 1).requires_grad_()
+    found, expected = gradients(
+        x,
+        lambda x: torch.ops.ckbook.reduce(x, op, [0, 2], True, 2.0, "auto", None, True, indices, None)[0],
+        lambda x: torch.ops.ckbook.reduce_saving(x, op, [0, 2], True, 2.0, "auto", None, True, indices, None)[0],
+    )
+    assert torch.equal(found, expected)
+
+
+def test_the_gradients_operator_checks_what_was_saved():
+    grad, x = torch.ones(3), torch.ones(3, 4)
+    how = "norm2", [1], True, 1.0
+    with pytest.raises(ValueError, match=r"the result's shape, \[3\], not \[2\]"):
+        torch.ops.ckbook.reduce_saving_grad(grad, x, None, torch.ones(2), *how)
+    with pytest.raises(ValueError, match="must stay contiguous"):
+        torch.ops.ckbook.reduce_saving_grad(grad, x, None, x[:, 0], *how)
+
+
 def test_a_skipped_nan_gets_no_gradient():
     x = torch.tensor([torch.nan, 2, 1], requires_grad=True)
     reduce(x, "max", propagate_nan=False).backward()
@@ -69,6 +141,10 @@ def test_opcheck(device):
     x = torch.randn(3, 5, 4, device=device, requires_grad=True)
     for op, indices in (("norm2", False), ("max", True)):
         torch.library.opcheck(torch.ops.ckbook.reduce, (x, op, [0, 2], True, 1.0, "auto", None, False, indices, None))
+    strided = x.detach().transpose(0, 2)[::2].requires_grad_()
+    torch.library.opcheck(
+        torch.ops.ckbook.reduce_saving, (strided, "max", [1], True, 1.0, "auto", None, False, False, None)
+    )
     how = x.detach(), "sum", [0, 2], True, 1.0, "two_call", None, False
     torch.library.opcheck(torch.ops.ckbook.reduce_out, (torch.ones(5, device=device), None, 2.0, *how))
 

@@ -57,6 +57,7 @@ def reduce_kernel(
     SCALE: tl.constexpr,  # whether to multiply by alpha
     STORE: tl.constexpr,  # "partial", "result", "blend" (with beta times the old result) or "atomic"
     EARLY_LAUNCH: tl.constexpr,  # "signal" in a first call, "wait" in the second call that starts early, or None
+    RUNNING: tl.constexpr,  # the type of the running results, which may be narrower than ACC if it is exact
     ACC: tl.constexpr,
     OFFSET: tl.constexpr,  # int32 or int64
 ) -> None:
@@ -90,7 +91,7 @@ def reduce_kernel(
     INDEX: tl.constexpr = tl.int32 if index_ptr is None else index_ptr.dtype.element_ty
     FIRST_KIND: tl.constexpr = K_TILE.step_kinds[0]
     LAST_KIND: tl.constexpr = K_TILE.step_kinds[-1]
-    acc = tl.full(offsets.shape, EMPTY, ACC)
+    acc = tl.full(offsets.shape, EMPTY, RUNNING)
     acc_index = tl.full(offsets.shape, 0 if carried_ptr is None or COUNT_TIES else INDEX.get_int_max_value(), INDEX)
     for step in range(tl.minimum(steps_per_part, steps - part * steps_per_part)):
         corner = _corner_of_step(part * steps_per_part + step, k_sizes, K_TILE)
@@ -126,6 +127,7 @@ def reduce_kernel(
                 )
 
     # 3. Only now do the threads meet, to reduce each row of running results to one.
+    acc = acc.to(ACC)
     column = part if STORE == "partial" else 0
     if HAS_INDICES:
         if carried_ptr is None:
