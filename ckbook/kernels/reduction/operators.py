@@ -47,7 +47,8 @@ def reduce(x: Tensor, options: ReduceOptions, indices: bool, out_dtype: torch.dt
 
 def run_reduce(x: Tensor, options: ReduceOptions, indices: bool, out_dtype: torch.dtype | None) -> Results:
     plan = plan_reduce(view_of(x), options, indices, out_dtype, processor(x.device))
-    return plan.run(x)
+    values, index = plan.run(x)
+    return Results(values, x.new_empty(0, dtype=plan.index_dtype) if index is None else index)
 
 
 def fake_reduce(x: Tensor, options: ReduceOptions, indices: bool, out_dtype: torch.dtype | None) -> Results:

@@ -4,7 +4,7 @@ As in CK, a "call" is one launch. The options are the keys of the plans, and als
 `operators`, in the same order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -36,7 +36,7 @@ from .operations import (
 from .problem import Problem, describe_problem, result_shape, row_length
 from .workspace import workspace_layout, workspace_views
 
-_NARROW = False
+_IDX = 0
 
 
 class ReduceOptions(NamedTuple):
@@ -131,7 +131,11 @@ class KernelCall:
             early_launch = None
         nvidia_options = {"launch_pdl": True} if early_launch == "wait" else {}
 
-        self._launch = RepeatedLaunch(
+        # An extreme is one of the elements, so x's type holds it exactly. Comparing in 16 bits saves the conversions.
+        is_16_bit_float = problem.x.dtype in (torch.float16, torch.bfloat16)
+        running = problem.x.dtype if (arithmetic.count_ties or (_IDX and op in INDEXED and problem.in_index_order)) and is_16_bit_float else arithmetic.acc
+
+        launch = RepeatedLaunch(
             reduce_kernel,
             choice.programs,
             m_sizes=tuple(dim.size for dim in problem.kept),
@@ -155,26 +159,20 @@ class KernelCall:
             ON_INPUT=reduction.on_input if is_first else None,
             ON_RESULT=reduction.on_result if is_last else None,
             SKIP_NAN=not arithmetic.propagate_nan and op in INDEXED and arithmetic.acc.is_floating_point,
+            BY_MAX=_IDX == 2,
             COUNT_TIES=arithmetic.count_ties,
             PAD_IN_LOAD=reduction in NAMED.values() and problem.x.dtype.is_floating_point,
             SCALE=is_last and arithmetic.alpha != 1,
             STORE=store,
             EARLY_LAUNCH=early_launch,
-            RUNNING=getattr(
-                tl,
-                str(
-                    problem.x.dtype
-                    if _NARROW and op in INDEXED and problem.in_index_order and problem.x.dtype.is_floating_point
-                    else arithmetic.acc
-                ).removeprefix("torch."),
-            ),
-            ACC=getattr(tl, str(arithmetic.acc).removeprefix("torch.")),
+            RUNNING=_triton_type(running),
+            ACC=_triton_type(arithmetic.acc),
             OFFSET=_offset_type(problem, choice),
             num_warps=choice.warps,
             num_stages=1,
             **nvidia_options,
         )
-        self._programs = choice.programs
+        self.launch: Callable[..., None] = launch if choice.programs else _launch_nothing
         self._cpu_seconds = tuning.interpreter_seconds(problem, choice) if processor.is_interpreter else 0
         self._description = f"a {choice.method} reduction of {problem.m:,} x {problem.k:,}"
 
@@ -182,13 +180,18 @@ class KernelCall:
         if self._cpu_seconds:
             limits.check_cpu_time(self._cpu_seconds, self._description)
 
-    def run(
-        self, x: Tensor, carried: Tensor | None, out: Tensor, index: Tensor | None, total: Tensor | None = None
-    ) -> None:
+    def run(self, x: Tensor, carried: Tensor | None, out: Tensor, index: Tensor | None) -> None:
         """In a second call, ``x`` is the partial results and ``carried`` their indices."""
-        if self._programs:
-            self.check_cpu_time()
-            self._launch(x, carried, out, index, total)
+        self.check_cpu_time()
+        self.launch(x, carried, out, index, None)
+
+
+def _launch_nothing(*_tensors: Tensor | None) -> None:
+    """For an empty result."""
+
+
+def _triton_type(dtype: torch.dtype) -> tl.dtype:
+    return getattr(tl, str(dtype).removeprefix("torch."))
 
 
 def _offset_type(problem: Problem, choice: tuning.Choice) -> tl.dtype:
@@ -227,12 +230,13 @@ class ReducePlan:
 
         self.problem = problem
         self.choice = choice
+        self.index_dtype = index_dtype(length)
         self.workspace: WorkspaceLayout | None = None
         self._second: KernelCall | None = None
         self._acc = acc
-        self._out = out
-        self._index_shape = out.shape if indices else (0,)
-        self._index_dtype = index_dtype(length)
+        self._shape = tuple(out.shape)
+        self._dtype = out.dtype
+        self._is_atomic = choice.method == "atomic"
         self._has_indices = indices
 
         # Atomics can add straight into the result if each part can finish its own sum: a scale can, and a root cannot.
@@ -245,35 +249,37 @@ class ReducePlan:
             self.workspace = workspace_layout(kept_shape, columns, acc, length, indices)
             into_workspace = _problem_into_workspace(x, dims, columns, in_index_order=indices)
             self._first = _first_call(into_workspace, choice.method, choice.parts, config, arithmetic, processor)
-            partials = contiguous_view((*kept_shape, columns), acc, x.device)
+            self._partials_shape = (*kept_shape, columns)
+            partials = contiguous_view(self._partials_shape, acc, x.device)
             from_workspace = _problem_from_workspace(partials, out_strides, index_strides)
             self._second = _second_call(from_workspace, None, arithmetic, processor, early_launch="wait")
+        self.check_cpu_time = self._first.check_cpu_time  # a second call has far less to do
 
-    def check_cpu_time(self) -> None:
-        self._first.check_cpu_time()
+    def run(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Reduce into new values and indices. For a plan from `plan_reduce`, whose results are contiguous."""
+        self.check_cpu_time()
+        values = x.new_empty(size=self._shape, dtype=self._dtype)
+        index = x.new_empty(size=self._shape, dtype=self.index_dtype) if self._has_indices else None
+        self.launch(x, values, index)
+        return values, index
 
-    def run(self, x: Tensor) -> Results:
-        """Reduce into new tensors. For a plan from `plan_reduce`, whose results are contiguous."""
-        self._first.check_cpu_time()
-        values = x.new_empty(self._out.shape, dtype=self._out.dtype)
-        index = x.new_empty(self._index_shape, dtype=self._index_dtype)
-        self.run_into(x, values, index if self._has_indices else None)
-        return Results(values, index)
+    def run_into(self, x: Tensor, out: Tensor, index: Tensor | None) -> None:
+        self.check_cpu_time()
+        self.launch(x, out, index)
 
-    def run_into(self, x: Tensor, out: Tensor, index: Tensor | None, total: Tensor | None = None) -> None:
+    def launch(self, x: Tensor, out: Tensor, index: Tensor | None, total: Tensor | None = None) -> None:
         """``total`` is laid out like ``out``. The kernel is compiled with it or without, so pass it always or never."""
-        self._first.check_cpu_time()
-        first_out, first_index = out, index
-        if self.workspace is not None:
-            workspace = x.new_empty(self.workspace.size, dtype=torch.uint8)
-            first_out, first_index = workspace_views(workspace, self.workspace, self._acc)
-        if self.choice.method == "atomic":
-            first_out.zero_()
         if self._second is None:
-            self._first.run(x, None, out, index, total)
-        else:
-            self._first.run(x, None, first_out, first_index)
-            self._second.run(first_out, first_index, out, index, total)
+            if self._is_atomic:
+                out.zero_()
+            self._first.launch(x, None, out, index, total)
+            return
+        partials = x.new_empty(size=self._partials_shape, dtype=self._acc)
+        carried = x.new_empty(size=self._partials_shape, dtype=self.index_dtype) if self._has_indices else None
+        if self._is_atomic:
+            partials.zero_()
+        self._first.launch(x, None, partials, carried, None)
+        self._second.launch(partials, carried, out, index, total)
 
 
 @cached_plan
@@ -312,8 +318,8 @@ class SavingPlan:
 
     def run(self, x: Tensor) -> SavedResults:
         self._plan.check_cpu_time()
-        values, index, total = [x.new_empty(shape, dtype=dtype) for shape, dtype in self._tensors]
-        self._plan.run_into(x, values, index if self._has_index else None, total if self._has_total else None)
+        values, index, total = [x.new_empty(size=shape, dtype=dtype) for shape, dtype in self._tensors]
+        self._plan.launch(x, values, index if self._has_index else None, total if self._has_total else None)
         return SavedResults(values, index, total)
 
 

@@ -65,6 +65,32 @@ def test_the_gradient_with_a_gpus_tiles(op, problem, method):
     torch.testing.assert_close(found, expected)
 
 
+@pytest.mark.parametrize(
+    ("shape", "dims"),
+    [
+        ((9001,), [0]),
+        ((701, 7), [1]),
+        ((1501, 3), [1]),
+        ((11, 13, 37), [0, 2]),
+        ((301, 31), [0]),
+        ((3, 7, 301), [0, 1]),
+        ((3, 40, 67), [1]),
+    ],
+)
+def test_the_gradient_where_vectors_straddle_odd_lines(device, shape, dims):
+    x = torch.randn(shape, device=device).bfloat16().requires_grad_()
+    kept = [d for d in range(x.dim()) if d not in dims]
+    with planned_for_a_gpu() if device == "cpu" else contextlib.nullcontext():
+        norms = gradients(x, lambda x: reduce(x, "norm2", dims), lambda x: reduce_reference(x, "norm2", dims))
+        maxima = gradients(
+            x,
+            lambda x: reduce(x, "max", dims, indices=True)[0],
+            lambda x: x.permute(kept + dims).flatten(len(kept)).max(-1).values,
+        )
+    torch.testing.assert_close(*norms)
+    assert torch.equal(*maxima)
+
+
 @pytest.mark.parametrize("propagate_nan", [True, False])
 @pytest.mark.parametrize(("method", "dim"), [("blockwise", 0), ("two_call", 1)])
 def test_ties_are_counted_across_steps_and_parts(device, method, dim, propagate_nan):
