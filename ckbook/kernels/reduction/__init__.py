@@ -8,8 +8,8 @@ Start with `reference` (what is computed) and `teaching` (the idea on one screen
    M rows of K elements, and `tuning` chooses the method and the tile.
 4. `fast.reduce` is the kernel. It is given the ``@triton.jit`` functions of one of the `operations`.
 
-`workspace` is what lies between the two calls of a split reduction. `gradient_plan` and `fast.gradient` are the
-backward pass.
+`workspace` is what lies between the two calls of a split reduction. `gradient_plan`, `gradient_tiling` and
+`fast.gradient` are the backward pass.
 """
 
 from .api import Explanation, explain_reduce, reduce, reduce_first_call, reduce_second_call

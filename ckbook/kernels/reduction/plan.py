@@ -36,8 +36,6 @@ from .operations import (
 from .problem import Problem, describe_problem, result_shape, row_length
 from .workspace import workspace_layout, workspace_views
 
-_IDX = 0
-
 
 class ReduceOptions(NamedTuple):
     op: str | Reduction
@@ -131,10 +129,6 @@ class KernelCall:
             early_launch = None
         nvidia_options = {"launch_pdl": True} if early_launch == "wait" else {}
 
-        # An extreme is one of the elements, so x's type holds it exactly. Comparing in 16 bits saves the conversions.
-        is_16_bit_float = problem.x.dtype in (torch.float16, torch.bfloat16)
-        running = problem.x.dtype if (arithmetic.count_ties or (_IDX and op in INDEXED and problem.in_index_order)) and is_16_bit_float else arithmetic.acc
-
         launch = RepeatedLaunch(
             reduce_kernel,
             choice.programs,
@@ -159,13 +153,12 @@ class KernelCall:
             ON_INPUT=reduction.on_input if is_first else None,
             ON_RESULT=reduction.on_result if is_last else None,
             SKIP_NAN=not arithmetic.propagate_nan and op in INDEXED and arithmetic.acc.is_floating_point,
-            BY_MAX=_IDX == 2,
             COUNT_TIES=arithmetic.count_ties,
             PAD_IN_LOAD=reduction in NAMED.values() and problem.x.dtype.is_floating_point,
             SCALE=is_last and arithmetic.alpha != 1,
             STORE=store,
             EARLY_LAUNCH=early_launch,
-            RUNNING=_triton_type(running),
+            RUNNING=_triton_type(_running_dtype(problem, arithmetic)),
             ACC=_triton_type(arithmetic.acc),
             OFFSET=_offset_type(problem, choice),
             num_warps=choice.warps,
@@ -188,6 +181,19 @@ class KernelCall:
 
 def _launch_nothing(*_tensors: Tensor | None) -> None:
     """For an empty result."""
+
+
+def _running_dtype(problem: Problem, arithmetic: Arithmetic) -> torch.dtype:
+    """The type of a thread's running results.
+
+    x's own type holds an extreme exactly. In 16 bits no element is converted, and one instruction takes two of them.
+    That pays where ties are counted. With indices, it measured faster only if the vector loads run along K.
+    """
+    if problem.x.dtype not in (torch.float16, torch.bfloat16) or arithmetic.op not in INDEXED:
+        return arithmetic.acc
+    vectors_along_k = problem.has_wide_loads and not problem.m_is_fastest
+    pays = arithmetic.count_ties or (problem.in_index_order and arithmetic.propagate_nan and vectors_along_k)
+    return problem.x.dtype if pays else arithmetic.acc
 
 
 def _triton_type(dtype: torch.dtype) -> tl.dtype:

@@ -21,7 +21,6 @@ _RESIDENT_WARPS = 32  # as many as a compute unit holds at once, with 64 registe
 _WARP_SIZE = 32  # the rules count NVIDIA's warps, on every GPU
 
 # The number of programs that share a row.
-_HALVE = True
 _FEW_ROWS = 4  # a tile with up to this many rows is cheap to finish...
 _WAVES_WITH_FEW_ROWS = 16  # ...so its programs are made short, and fill the GPU this many times
 _LEAST_SPLIT_BYTES = 96 << 10  # one program reads less than this sooner than a second launch ends
@@ -149,7 +148,7 @@ def _parts_to_fill_the_gpu(problem: Problem, sizes: TileSizes, processor: Proces
         programs_per_unit = 2
     elif sizes.rows <= _FEW_ROWS:
         programs_per_unit *= _WAVES_WITH_FEW_ROWS
-    elif _HALVE and problem.in_index_order and problem.has_wide_loads and problem.m_is_fastest:
+    elif problem.in_index_order and problem.has_wide_loads and problem.m_is_fastest:
         programs_per_unit = cdiv(programs_per_unit, 2)  # these need more than 64 registers, which halves occupancy
     row_tiles = max(cdiv(problem.m, sizes.rows), 1)
     return programs_per_unit * processor.compute_units // row_tiles

@@ -1,6 +1,7 @@
 """Gradients, and `reduce` as an operator of PyTorch."""
 
 import contextlib
+from unittest import mock
 
 import pytest
 import torch
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 
 from ckbook.kernels import Reduction, reduce, reduce_first_call, reduce_reference, reduce_second_call
 from ckbook.kernels.reduction.operations import add
+from ckbook.runtime import trace
+from ckbook.runtime.interpreter import running
 
 from .checks import EXTREMES, METHODS, OPS, planned_for_a_gpu, problems
 
@@ -119,6 +122,16 @@ def test_the_gradient_does_not_depend_on_the_rounded_result(device, op):
     result += 1  # nor does it need the result to stay as it was
     (expected,) = torch.autograd.grad(3 * reduce_reference(x, op, 1).sum(), x)
     torch.testing.assert_close(torch.autograd.grad(result.sum(), x)[0], expected)
+
+
+@pytest.mark.parametrize("op", ["sum", "norm1"])
+def test_the_gradient_reads_nothing_outside_an_expanded_x(op):
+    x = torch.ones((), requires_grad=True).expand(3, 7)
+    with mock.patch.object(
+        running, "interpret", lambda kernel, grid, args, kwargs: trace(kernel, grid, *args, **kwargs)
+    ):
+        (dx,) = torch.autograd.grad(reduce(x, op, 1).sum(), x)
+    assert torch.equal(dx, torch.ones(3, 7))
 
 
 def test_the_gradient_is_in_the_memory_order_of_x():

@@ -16,8 +16,9 @@ that dimension. `tiled_grad_kernel` takes any strides, but has vector loads and 
 `flat_grad_kernel` has them for lines of any length, but needs x to be laid out like dx.
 """
 
-# Kernels have no lists, so these grow tuples, which mypy takes for a change of type.
-# mypy: disable-error-code="assignment, var-annotated"
+# Kernels have no lists, so these grow tuples, which mypy takes for a change of type. Nor can it see that the operation
+# settles which blocks are None.
+# mypy: disable-error-code="assignment, var-annotated, operator, union-attr"
 
 from dataclasses import dataclass
 
@@ -40,7 +41,7 @@ class Derivative:
 @triton.jit
 def tiled_grad_kernel(
     dx_ptr: tl.tensor,
-    x_ptr: tl.tensor,
+    x_ptr: tl.tensor,  # None if the derivative does not depend on x
     grad_ptr: tl.tensor,
     total_ptr: tl.tensor,
     count_ptr: tl.tensor,
@@ -75,7 +76,7 @@ def tiled_grad_kernel(
     inside = (inner < inner_size, middle < sizes[1], outer < outer_size)
     mask = _all_of(inside, NEEDS_MASK)
 
-    x = tl.load(x_ptr + _element_offsets(coordinates, x_strides, VECTOR), mask=mask)  # dropped where x is not used
+    x = None if x_ptr is None else tl.load(x_ptr + _element_offsets(coordinates, x_strides, VECTOR), mask=mask)
     rows = (grad_ptr, total_ptr, count_ptr, grad_strides, row_strides, index_strides, scale)
     dx = _gradient(x, coordinates, _all_of(inside, ROWS_NEED_MASK), rows, DERIVATIVE)
     tl.store(dx_ptr + _element_offsets(coordinates, dx_strides, VECTOR), dx.to(dx_ptr.dtype.element_ty), mask=mask)
@@ -84,7 +85,7 @@ def tiled_grad_kernel(
 @triton.jit
 def flat_grad_kernel(
     dx_ptr: tl.tensor,
-    x_ptr: tl.tensor,
+    x_ptr: tl.tensor,  # None if the derivative does not depend on x
     grad_ptr: tl.tensor,
     total_ptr: tl.tensor,
     count_ptr: tl.tensor,
@@ -116,7 +117,7 @@ def flat_grad_kernel(
         in_band = tile_in_band * WIDTH + tl.arange(0, WIDTH)[None, :]
         offsets = band * band_length + in_band
         mask = (in_band < band_length) & (offsets < end_of_vectors)
-        x = tl.load(x_ptr + offsets, mask=mask)
+        x = None if x_ptr is None else tl.load(x_ptr + offsets, mask=mask)
 
         column, line_in_band = _divide(in_band, line_length)
         coordinates = _coordinates(column, band * VECTOR + line_in_band, sizes)
@@ -126,7 +127,7 @@ def flat_grad_kernel(
         start = (program * HEIGHT + tl.arange(0, HEIGHT)[:, None]) * VECTOR
         offsets = start + tl.arange(0, VECTOR)[None, :]
         mask = start < end_of_vectors
-        x = tl.load(x_ptr + offsets, mask=mask)
+        x = None if x_ptr is None else tl.load(x_ptr + offsets, mask=mask)
 
         first_column, line = _divide(start, line_length)
         column = first_column + tl.arange(0, VECTOR)[None, :]
@@ -142,7 +143,7 @@ def flat_grad_kernel(
     if HAS_TAIL and program == 0:
         tail = end_of_vectors + tl.arange(0, VECTOR).to(OFFSET)
         in_tail = tail < elements
-        tail_x = tl.load(x_ptr + tail, mask=in_tail)
+        tail_x = None if x_ptr is None else tl.load(x_ptr + tail, mask=in_tail)
         tail_dx = _gradient(tail_x, _digits(tail, sizes, 0), in_tail, rows, DERIVATIVE)
         tl.store(dx_ptr + tail, tail_dx.to(dx_ptr.dtype.element_ty), mask=in_tail)
 
@@ -160,7 +161,8 @@ def _gradient(
     total = None if total_ptr is None else tl.load(total_ptr + row, mask=row_mask).to(ACC)
     count = None if count_ptr is None else tl.load(count_ptr + row, mask=row_mask)
     grad = grad.to(ACC) * scale.to(ACC)
-    x = x.to(ACC)
+    if x is not None:
+        x = x.to(ACC)
 
     if OP == "sum" or OP == "mean":
         dx = grad

@@ -52,13 +52,12 @@ def reduce_kernel(
     ON_INPUT: tl.constexpr,
     ON_RESULT: tl.constexpr,
     SKIP_NAN: tl.constexpr,
-    BY_MAX: tl.constexpr,
     COUNT_TIES: tl.constexpr,  # whether every "index" is, instead, the number of elements that equal the extreme
     PAD_IN_LOAD: tl.constexpr,  # whether x's type holds the identity, and ON_INPUT leaves it unchanged
     SCALE: tl.constexpr,  # whether to multiply by alpha
     STORE: tl.constexpr,  # "partial", "result", "blend" (with beta times the old result) or "atomic"
     EARLY_LAUNCH: tl.constexpr,  # "signal" in a first call, "wait" in the second call that starts early, or None
-    RUNNING: tl.constexpr,  # the type of the running results, which may be narrower than ACC if it is exact
+    RUNNING: tl.constexpr,  # the type of the running results, which for an extreme may be narrower than ACC
     ACC: tl.constexpr,
     OFFSET: tl.constexpr,  # int32 or int64
 ) -> None:
@@ -125,7 +124,6 @@ def reduce_kernel(
                     PAD_IN_LOAD,
                     SKIP_NAN,
                     COUNT_TIES,
-                    BY_MAX,
                 )
 
     # 3. Only now do the threads meet, to reduce each row of running results to one.
@@ -170,7 +168,6 @@ def _accumulate_step(
     PAD_IN_LOAD: tl.constexpr,
     SKIP_NAN: tl.constexpr,
     COUNT_TIES: tl.constexpr,
-    BY_MAX: tl.constexpr,
 ) -> tl.tuple:
     """Load the tiles of one step, and combine each with the running results."""
     UNROLL: tl.constexpr = K_TILE.unroll
@@ -201,7 +198,9 @@ def _accumulate_step(
         elif carried_ptrs is None:  # the index is the place in x
             tile_index = (corner_index + _tile_offset(flat_strides, K_TILE, tile, OFFSET)).to(acc_index.dtype)
             better, acc_index = keep_better(acc, acc_index, values, tile_index, IDENTITY, SKIP_NAN)
-            acc = COMBINE(acc, values).to(acc.dtype) if BY_MAX and not SKIP_NAN else better
+            if acc.dtype.primitive_bitwidth == 16 and not SKIP_NAN:
+                better = COMBINE(acc, values).to(acc.dtype)  # the same values, but two for each instruction
+            acc = better
         else:  # the index is the one that the first call found
             carried = tl.load(
                 carried_ptrs + _tile_offset(k_strides, K_TILE, tile, OFFSET),
