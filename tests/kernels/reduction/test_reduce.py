@@ -1,5 +1,6 @@
 """`reduce` against NumPy, PyTorch and results worked out on paper."""
 
+import contextlib
 import math
 from fractions import Fraction
 from functools import partial
@@ -86,6 +87,21 @@ def test_a_gpus_tiles_on_long_odd_rows(shape, dims):
     with planned_for_a_gpu():
         for op in ("sum", "max"):
             assert_reduces(x[8:-8].view(shape), op, dims)
+
+
+@pytest.mark.parametrize("op", EXTREMES)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_indices_of_special_values_in_16_bits(device, dtype, op):
+    """Rows with vector loads keep their running results in x's type. Each pair of places is one thread's."""
+    x = torch.zeros(5, 8192, dtype=dtype)
+    x[0, 0] = -0.0
+    x[1, [8, 4104]] = NAN
+    x[2, [8, 4104]], x[2, [9, 4105]] = torch.inf, -torch.inf
+    subnormal = torch.finfo(dtype).tiny / 4
+    x[3, [8, 4104]], x[3, [9, 4105]] = -subnormal, subnormal
+    x[4] = -torch.inf
+    with planned_for_a_gpu() if device == "cpu" else contextlib.nullcontext():
+        assert_reduces(x.to(device), op, [1])
 
 
 def test_dims_in_every_form():
