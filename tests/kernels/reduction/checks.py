@@ -47,7 +47,7 @@ def assert_reduces(x, op, dims, **options):
     expected = _NUMPY[op](rows, -1)
     eps = 0 if op in EXTREMES else EPS.get(found.dtype, 0)
     assert found.shape == expected.shape
-    slack = 0 if op == "prod" else min(eps, 1e-6) * np.abs(rows).sum(-1).max(initial=0)
+    slack = 0 if op in ("prod", *EXTREMES) else min(eps, 1e-6) * np.abs(rows).sum(-1).max(initial=0)
     np.testing.assert_allclose(found.cpu().double(), expected, rtol=eps, atol=slack)
 
 
