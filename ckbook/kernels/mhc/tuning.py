@@ -20,9 +20,9 @@ _FEW_TOKENS = 64
 """Up to here, as in decoding, a launch costs more than its work. So W is not prepared, and the mix makes the gates."""
 _HOPPER_FEW_TOKENS = 32
 """Up to one tile, Hopper's two passes would leave most compute units without a part to project."""
-_HOPPER_TWO_PASS_ELEMENTS = 5 << 22
-"""From here on, which is 40 MiB of streams, they no longer fit in L2, and staying on chip is faster."""
-_HOPPER_TWO_PASS_UPDATED_ELEMENTS = 5 << 20
+_HOPPER_TWO_PASS_ELEMENTS = 1 << 24
+"""From here on, which is 32 MiB of streams, they no longer stay in L2, and staying on chip is faster."""
+_HOPPER_TWO_PASS_UPDATED_ELEMENTS = 1 << 21
 """An update is a third launch there, and so makes staying on chip worthwhile much sooner."""
 _ONE_PASS_ELEMENTS = 1 << 23
 """Below this, which is 16 MiB of 16-bit streams, they fit in L2 and two passes are as good as one."""
@@ -83,7 +83,7 @@ _MIN_BUSY_SHARE = 0.7
 
 _TWO_PASS_STAGES = 4
 """Few enough to leave L1 room for the loads of the second launch, which runs beside the first."""
-HOPPER_MIX_COLUMNS = 2048
+HOPPER_MIX_COLUMNS = 4096
 
 _BACKWARD_TILE_TOKENS = 16
 _BACKWARD_MAX_STAGES = 9

@@ -35,7 +35,7 @@ def check_both(d, found, **options):
     parameters = (d.weight, d.scale, d.bias)
     y = found[3]
     assert_close(y, reference.post(d.x.double(), d.f, d.post, d.res))
-    assert_close(y, mhc.post(d.x, d.f, d.post, d.res).double(), 1e-3)
+    assert torch.equal(y, mhc.post(d.x, d.f, d.post, d.res))
     for streams, (u, post, res) in ((d.x, found[:3]), (y, found[4:])):
         right_u, right_post, right_res = reference.pre(streams.double(), *parameters, **options)
         assert ((u - right_u).norm(dim=-1) / right_u.norm(dim=-1)).max() < 4e-3

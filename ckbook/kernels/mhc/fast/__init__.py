@@ -13,6 +13,7 @@ Backward, in the order in which they run:
     mix_and_update_backward   the gradients of the gates, and of the update's inputs
     gates_backward            from the gates' gradients to that of z
     projection_backward       the gradients of the streams and of the parameters
+    on_chip_backward          the three in a single launch for Hopper, in Gluon: x, g and du stay in LDS
 
 The kernels share the helpers in `common`, and these names:
     T, N, C    the numbers of tokens, of streams, and of columns in a stream. K is N x C.

@@ -91,10 +91,13 @@ def load_gates(ptr: tl.tensor, offs_t: tl.tensor, T: tl.tensor, COUNT: tl.conste
 
 @triton.jit
 def weighted_sum(gates: tl.tuple, blocks: tl.tuple, FIRST: tl.constexpr = 0, STEP: tl.constexpr = 1) -> tl.tensor:
-    """The sum over i of gates[FIRST + i STEP] blocks[i], in fp32. FIRST and STEP pick a row or a column of res."""
+    """The sum over i of gates[FIRST + i STEP] blocks[i], in fp32. FIRST and STEP pick a row or a column of res.
+
+    The multiply-adds are spelled out, so that every kernel rounds them alike. A compiler may fuse a b + c d either way.
+    """
     total = gates[FIRST] * blocks[0].to(tl.float32)
     for i in tl.static_range(1, len(blocks)):
-        total += gates[FIRST + i * STEP] * blocks[i].to(tl.float32)
+        total = tl.fma(gates[FIRST + i * STEP], blocks[i].to(tl.float32), total)
     return total
 
 

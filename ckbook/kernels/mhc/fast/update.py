@@ -52,6 +52,6 @@ def update_block(
     res = load_gates(res_ptr, offs_t, T, N * N)
     for j in tl.static_range(N):
         y = weighted_sum(res, x, FIRST=j, STEP=N)  # column j of res
-        y += post[j] * f.to(tl.float32)
+        y = tl.fma(post[j], f.to(tl.float32), y)
         y_ptrs = stream_pointers(y_ptr, None, offs_t, j, offs_c, N, C)
         tl.store(y_ptrs, y.to(y_ptr.dtype.element_ty), mask=mask)

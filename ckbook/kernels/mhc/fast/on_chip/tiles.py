@@ -72,6 +72,19 @@ def fetch(sources: gl.tuple, stages: Stages, share: Share, N: gl.constexpr) -> N
 
 
 @gluon.jit
+def prefetch_weight(
+    weight_ptr: gl.tensor, weight_strides: gl.tuple, share: Share, N: gl.constexpr, C: gl.constexpr, M: gl.constexpr
+) -> None:
+    """Start this part's columns of the weight on their way to L2. Each thread asks for one line of each stream."""
+    LINES: gl.constexpr = gl.BlockedLayout([1, 1], [8, 4], [4, 1], [1, 0])
+    offs_m = gl.minimum(gl.arange(0, 32, gl.SliceLayout(1, LINES)), M - 1).to(gl.int64)[:, None]
+    offs_c = gl.minimum(_first_column(share, 0) + gl.arange(0, 4, gl.SliceLayout(0, LINES)) * ring.LINE_WORDS, C - 1)
+    for stream in gl.static_range(N):
+        offs_k = stream * C + offs_c.to(gl.int64)[None, :]
+        prefetch(weight_ptr + offs_m * weight_strides[0] + offs_k * weight_strides[1])
+
+
+@gluon.jit
 def load_weight(
     weight_ptr: gl.tensor,
     norm_weight_ptr: gl.tensor,
@@ -204,7 +217,7 @@ def sum_of_squares(stages: Stages, stage: gl.tensor, N: gl.constexpr) -> gl.tens
 
 @gluon.jit
 def _update_tile(post: gl.tuple, res: gl.tuple, stages: Stages, stage: gl.tensor, N: gl.constexpr) -> None:
-    """Replace x in LDS by y = res^T x + post f^T. In a stage, f lies after the N streams."""
+    """Replace x in LDS by y = res^T x + post f^T, rounded as `mhc.post` rounds it. In a stage, f follows x."""
     for block in gl.static_range(BLOCKS):
         f = block_in(stages, stage, N, block).load(_BLOCK)
         x: gl.tuple = ()
@@ -213,8 +226,8 @@ def _update_tile(post: gl.tuple, res: gl.tuple, stages: Stages, stage: gl.tensor
         for stream in gl.static_range(N):
             y = res[stream] * x[0].to(gl.float32)
             for source in gl.static_range(1, N):
-                y += res[source * N + stream] * x[source].to(gl.float32)
-            y += post[stream] * f.to(gl.float32)
+                y = gl.fma(res[source * N + stream], x[source].to(gl.float32), y)
+            y = gl.fma(post[stream], f.to(gl.float32), y)
             block_in(stages, stage, stream, block).store(y.to(gl.bfloat16))
     hopper.fence_async_shared()  # wgmma and TMA read LDS by another path than the one that these stores took
 
@@ -223,7 +236,10 @@ def _update_tile(post: gl.tuple, res: gl.tuple, stages: Stages, stage: gl.tensor
 def _load_old_gates(
     post_ptr: gl.tensor, res_ptr: gl.tensor, share: Share, step: gl.tensor, N: gl.constexpr
 ) -> gl.tuple:
-    """The post and res of a step's update. Past the end they are the last token's, and meet only zeros."""
+    """The post and res of a step's update. Past the end they are the last token's, and meet only zeros.
+
+    Loads return in order, so one that went all the way to memory would hold up those from the ring. Hence the prefetch.
+    """
     in_tile = gl.arange(0, TILE_TOKENS, gl.SliceLayout(1, _BLOCK))
     later_t = gl.minimum(first_token(share, step + 2) + in_tile, share.T - 1).to(gl.int64)
     prefetch(post_ptr + later_t * N)

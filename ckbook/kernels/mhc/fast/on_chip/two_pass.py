@@ -4,7 +4,10 @@ The first launch is the on-chip kernel's projection alone. It leaves each part's
 for another. The second adds those up, and makes the gates and the mix. It starts early, and loads its x meanwhile.
 
 Such a call takes only 10 to 30 microseconds, most of them latency. So neither kernel waits for memory twice in a row.
-They are for four bf16 streams. A row of sums has the 24 logits' sums, and then the sum of squares.
+They are for four bf16 streams.
+
+A part has 32 words for each token: the sums of the 24 logits, and then copies of the sum of squares. They are stored
+as [token, sector, part, 8 words], so that the mix finds the few that it needs in neighbouring cache lines.
 """
 
 from triton.experimental import gluon
@@ -13,8 +16,9 @@ from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
 from ..gates import PRE, RES
 from . import instructions
+from .ring import SECTOR_WORDS
 from .stages import allocate_stages, fetch_tile, find_share, first_token, sync_warps
-from .tiles import TILE_TOKENS, finish_product, load_weight, start_product, sum_of_squares
+from .tiles import TILE_TOKENS, finish_product, load_weight, prefetch_weight, start_product, sum_of_squares
 
 N = gl.constexpr(4)
 M = gl.constexpr(24)
@@ -23,6 +27,7 @@ GATE_TOKENS = gl.constexpr(4)
 """The tokens of a program that makes gates: one for each warp."""
 _PARTS_AT_ONCE = gl.constexpr(32)
 _EARLY_TILES = gl.constexpr(2)
+_MIXES_AHEAD = gl.constexpr(40)
 
 # [token, part, row, column], for a row of sums cut into 8 x 4. A lane has four columns, which Sinkhorn adds up alone.
 _SUMS = gl.constexpr(gl.BlockedLayout([1, 1, 1, 4], [1, 4, 8, 1], [4, 1, 1, 1], [3, 2, 1, 0]))
@@ -45,7 +50,7 @@ def project_parts_kernel(
     x_desc: tma.tensor_descriptor,  # [T, N, C]
     weight_ptr: gl.tensor,  # [M, N x C]
     norm_weight_ptr: gl.tensor,  # [N x C], or None
-    sums_ptr: gl.tensor,  # out: [T, PARTS, ROW_WORDS]
+    sums_ptr: gl.tensor,  # out: [T, 4, PARTS, 8]
     weight_strides: gl.tuple,
     T: gl.tensor,
     C: gl.constexpr,
@@ -55,6 +60,7 @@ def project_parts_kernel(
     """The grid is that of `kernel.on_chip_kernel`."""
     instructions.let_the_next_kernel_start()
     share = find_share(T, TILE_TOKENS, PARTS)
+    prefetch_weight(weight_ptr, weight_strides, share, N, C, M)
     stages = allocate_stages(x_desc, STAGES, N)
     # The first tiles come while the weight does. If all the stages were requested now, the weight would queue behind.
     for step in range(_EARLY_TILES):
@@ -77,6 +83,12 @@ def project_parts_kernel(
 
 
 @gluon.jit
+def _word_offsets(token: gl.tensor, part: gl.tensor, word: gl.tensor, PARTS: gl.constexpr) -> gl.tensor:
+    sector = token * (ROW_WORDS // SECTOR_WORDS) + word // SECTOR_WORDS
+    return (sector * PARTS + part) * SECTOR_WORDS + word % SECTOR_WORDS
+
+
+@gluon.jit
 def _store_words(
     sums_ptr: gl.tensor,
     words: gl.tensor,  # [tokens, words]
@@ -89,13 +101,13 @@ def _store_words(
 ) -> None:
     offs_t = first_t + gl.arange(0, TILE_TOKENS, gl.SliceLayout(1, words.type.layout))[:, None]
     offs_m = FIRST + gl.arange(0, words.shape[1], gl.SliceLayout(0, words.type.layout))[None, :]
-    gl.store(sums_ptr + (offs_t * PARTS + part) * ROW_WORDS + offs_m, words, mask=(offs_t < T) & (offs_m < END))
+    gl.store(sums_ptr + _word_offsets(offs_t, part, offs_m, PARTS), words, mask=(offs_t < T) & (offs_m < END))
 
 
 @gluon.jit(do_not_specialize=["T", "iters"])
 def gates_and_mix_kernel(
     x_ptr: gl.tensor,  # [T, N, C]
-    sums_ptr: gl.tensor,  # [T, PARTS, ROW_WORDS]
+    sums_ptr: gl.tensor,  # [T, 4, PARTS, 8]
     scale_ptr: gl.tensor,  # [3]
     bias_ptr: gl.tensor,  # [M]
     u_ptr: gl.tensor,  # out: [T, C]
@@ -112,14 +124,20 @@ def gates_and_mix_kernel(
     PARTS: gl.constexpr,
     BLOCK_C: gl.constexpr,
 ) -> None:
-    """The programs that make post and res come first, since Sinkhorn takes longest. Each other one mixes a block."""
+    """A program makes the post and res of GATE_TOKENS tokens, or mixes a block of one token.
+
+    The gates should start early, since Sinkhorn takes longest. But the very first programs all crowd onto the few
+    compute units that the projection leaves idle. So some that mix go ahead of them.
+    """
     gate_programs = gl.cdiv(T, GATE_TOKENS)
-    if gl.program_id(0) < gate_programs:
+    program = (gl.program_id(0) + gl.num_programs(0) - _MIXES_AHEAD % gl.num_programs(0)) % gl.num_programs(0)
+    if program < gate_programs:
         outputs = (post_ptr, res_ptr, stats_ptr)
-        _make_post_and_res(sums_ptr, scale_ptr, bias_ptr, outputs, T, iters, eps, norm_eps, post_mult, C, PARTS)
+        options = (iters, eps, norm_eps, post_mult)
+        _make_post_and_res(sums_ptr, scale_ptr, bias_ptr, outputs, options, program * GATE_TOKENS, T, C, PARTS)
     else:
         COLUMN_BLOCKS: gl.constexpr = (C + BLOCK_C - 1) // BLOCK_C
-        block = gl.program_id(0) - gate_programs
+        block = program - gate_programs
         token = (block // COLUMN_BLOCKS).to(gl.int64)
         offs_c = block % COLUMN_BLOCKS * BLOCK_C + gl.arange(0, BLOCK_C, _COLUMNS)
         x: gl.tuple = ()
@@ -127,7 +145,7 @@ def gates_and_mix_kernel(
             start = token * x_strides[0] + stream * x_strides[1].to(gl.int64)
             start = start // 8 * 8  # it changes no value, but proves that 16-byte loads are aligned
             x += (gl.load(x_ptr + start + offs_c, mask=offs_c < C, other=0),)
-        pre = _pre_gate(sums_ptr + token * (PARTS * ROW_WORDS), scale_ptr, bias_ptr, eps, norm_eps, C, PARTS)
+        pre = _pre_gate(sums_ptr, token, scale_ptr, bias_ptr, eps, norm_eps, C, PARTS)
 
         streams = gl.arange(0, N, gl.SliceLayout(0, _PRE_SUMS))
         u = gl.zeros([BLOCK_C], gl.float32, _COLUMNS)
@@ -138,7 +156,8 @@ def gates_and_mix_kernel(
 
 @gluon.jit
 def _pre_gate(
-    token_ptr: gl.tensor,
+    sums_ptr: gl.tensor,
+    token: gl.tensor,
     scale_ptr: gl.tensor,
     bias_ptr: gl.tensor,
     eps: gl.tensor,
@@ -156,9 +175,9 @@ def _pre_gate(
     squares = gl.zeros([_PARTS_AT_ONCE], gl.float32, gl.SliceLayout(1, _PRE_SUMS))
     for first in gl.static_range(0, PARTS, _PARTS_AT_ONCE):
         parts = first + gl.arange(0, _PARTS_AT_ONCE, gl.SliceLayout(1, _PRE_SUMS))
-        row_ptrs = token_ptr + parts * ROW_WORDS
-        sums += gl.load(row_ptrs[:, None] + offs_m[None, :], mask=(parts < PARTS)[:, None], other=0)
-        squares += gl.load(row_ptrs + M, mask=parts < PARTS, other=0)
+        sums_ptrs = sums_ptr + _word_offsets(token, parts[:, None], offs_m[None, :], PARTS)
+        sums += gl.load(sums_ptrs, mask=(parts < PARTS)[:, None], other=0)
+        squares += gl.load(sums_ptr + _word_offsets(token, parts, M, PARTS), mask=parts < PARTS, other=0)
     z = gl.sum(sums, 0) * gl.rsqrt(gl.sum(squares, 0) / (N * C) + norm_eps)
     return 1 / (1 + gl.exp(-(z * scale + bias))) + eps
 
@@ -169,32 +188,31 @@ def _make_post_and_res(
     scale_ptr: gl.tensor,
     bias_ptr: gl.tensor,
     outputs: gl.tuple,
+    options: gl.tuple,
+    first_t: gl.tensor,
     T: gl.tensor,
-    iters: gl.tensor,
-    eps: gl.tensor,
-    norm_eps: gl.tensor,
-    post_mult: gl.tensor,
     C: gl.constexpr,
     PARTS: gl.constexpr,
 ) -> None:
     """Store the stats, post and res of GATE_TOKENS tokens. The numbers are [token, row, column], with rows of four."""
     post_ptr, res_ptr, stats_ptr = outputs
+    iters, eps, norm_eps, post_mult = options
     tokens = gl.arange(0, GATE_TOKENS, gl.SliceLayout(1, gl.SliceLayout(2, _LOGITS)))[:, None][:, :, None]
     rows = gl.arange(0, 8, gl.SliceLayout(0, gl.SliceLayout(2, _LOGITS)))[None, :][:, :, None]
     columns = gl.arange(0, N, gl.SliceLayout(0, gl.SliceLayout(1, _LOGITS)))[None, :][:, None, :]
-    offs_t = gl.program_id(0) * GATE_TOKENS + tokens
+    offs_t = first_t + tokens
     offs_m = (rows + 2) % 8 * N + columns  # pre and post come last, so that the res logits are the first four rows
     scale = gl.load(scale_ptr + gl.minimum((rows + 2) % 8, RES)).to(gl.float32)
     bias = gl.load(bias_ptr + offs_m, mask=offs_m < M, other=0).to(gl.float32)
     instructions.wait_for_the_kernel_before()
 
-    ptrs = (sums_ptr + offs_t * (PARTS * ROW_WORDS) + offs_m)[:, None, :, :]
+    ptrs = (sums_ptr + _word_offsets(offs_t, 0, offs_m, PARTS))[:, None, :, :]
     in_batch = gl.arange(0, _PARTS_AT_ONCE, gl.SliceLayout(0, gl.SliceLayout(2, gl.SliceLayout(3, _SUMS))))
     sums = gl.zeros([GATE_TOKENS, 8, N], gl.float32, _LOGITS)
     for first in gl.static_range(0, PARTS, _PARTS_AT_ONCE):
         parts = first + in_batch[None, :][:, :, None][:, :, :, None]
         exists = (offs_t < T)[:, None, :, :] & (parts < PARTS)
-        sums += gl.sum(gl.load(ptrs + parts * ROW_WORDS, mask=exists, other=0), 1)
+        sums += gl.sum(gl.load(ptrs + parts * SECTOR_WORDS, mask=exists, other=0), 1)
 
     squares = gl.sum(gl.sum(gl.where(offs_m == M, sums, 0.0), 2), 1)[:, None][:, :, None]
     stats = gl.where(offs_m < M, sums, gl.where(offs_m == M, 1.0, 0.0)) * gl.rsqrt(squares / (N * C) + norm_eps)

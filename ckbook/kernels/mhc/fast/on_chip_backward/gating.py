@@ -69,6 +69,7 @@ def undo_gates(
             if len(dres) > 0:
                 dres_ptrs = dres[0] + token * (N * N) + words - FIRST_RES
                 given += gl.load(dres_ptrs, mask=exists & is_res, other=0).to(gl.float32)
+            # Loads return in order, so one that went all the way to memory would hold up those from the ring.
             next_token = gl.minimum(token + STAGES * share.tokens_per_step, share.T - 1)
             prefetch(stats_ptr + next_token * ROW_WORDS)
             prefetch(dpost_ptr + next_token * N)
