@@ -8,6 +8,7 @@ A placeholder can only be described, allocated from, and passed to a `RepeatedLa
 else with a tensor fails its dry run, and is simply called every time.
 """
 
+import itertools
 import operator
 import weakref
 from collections.abc import Callable, Sequence
@@ -74,8 +75,7 @@ class _Script(NamedTuple):
     """
 
     device: int
-    like: int
-    """The place of an argument that is not None."""
+    allocate: torch_internals.Allocator
     allocations: list[_Layout]
     """The results and, if there are temporaries, one workspace that holds them all."""
     offsets: list[int]
@@ -86,11 +86,8 @@ class _Script(NamedTuple):
     pick_results: Callable[[list[Any]], Any]
 
     def play(self, arguments: tuple[Any, ...]) -> Any:
-        device, like, allocations, offsets, descriptors, launches, pick_results = self
-        allocate = arguments[like].new_empty_strided
-        tensors = list(arguments)
-        for shape, strides, dtype in allocations:
-            tensors.append(allocate(shape, strides, dtype=dtype))
+        device, allocate, allocations, offsets, descriptors, launches, pick_results = self
+        tensors = [*arguments, *itertools.starmap(allocate, allocations)]
         values: list[Any] = [None if tensor is None else tensor.data_ptr() for tensor in tensors]
         if offsets:
             workspace = values.pop()
@@ -244,7 +241,8 @@ def _write_script(notes: _Notes, given: list[int], arguments: int, results: list
 
     result_places = [places[number] for number in results]
     pick_results = _picker(result_places) if is_tuple else operator.itemgetter(*result_places)
-    return _Script(notes.device.index, given[0], allocations, offsets, descriptors, launches, pick_results)
+    allocate = torch_internals.allocator(notes.device)
+    return _Script(notes.device.index, allocate, allocations, offsets, descriptors, launches, pick_results)
 
 
 def _picker(places: list[int]) -> Callable[[list[Any]], tuple[Any, ...]]:

@@ -66,6 +66,22 @@ def matmul_precision() -> str:
     return _fp32_precision("cuda", "matmul") if _fp32_precision else torch.backends.cuda.matmul.fp32_precision
 
 
+Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor]
+"""Takes a shape, strides and a type."""
+_HAS_INDUCTORS_ALLOCATORS = _probe("_C._dynamo.guards._empty_strided_cpu", (1,), (1,), torch.float32) is not None
+
+
+def allocator(device: torch.device) -> Allocator:
+    """``torch.empty_strided`` on a device that will be the current one. Inductor's form of it takes half the time."""
+
+    def public(shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+    if not _HAS_INDUCTORS_ALLOCATORS:
+        return public
+    return getattr(torch._C._dynamo.guards, f"_empty_strided_{device.type}", public)
+
+
 def bare_apply(function: Any) -> Callable[..., Any]:
     """An ``autograd.Function``'s ``apply``, less its Python wrapper, which serves only ``torch.func``."""
     return getattr(super(torch.autograd.Function, function), "apply", function.apply)

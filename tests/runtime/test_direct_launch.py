@@ -11,6 +11,7 @@ import triton.language as tl
 from triton.backends.nvidia import driver as nvidia
 
 from ckbook.base.chips import architecture
+from ckbook.kernels.planning import view_of
 from ckbook.runtime import direct_launch, launching, torch_internals
 from ckbook.runtime.arguments import unwrap_kernel
 from ckbook.runtime.compiler.compiling import specialise
@@ -205,6 +206,19 @@ def test_a_replay_makes_the_functions_launches_without_running_it(driver, monkey
     monkeypatch.setattr(x, "new_empty", lambda *_, **__: tensor_at(next(addresses)), raising=False)
     function(None, x)
     assert comparable(driver.launches[-3:]) == replayed
+
+
+@pytest.mark.parametrize("is_private", [True, False])
+def test_both_allocators_make_what_pytorch_makes(monkeypatch, device, is_private):
+    monkeypatch.setattr(torch_internals, "_HAS_INDUCTORS_ALLOCATORS", is_private)
+    like = torch.empty(0, device=device)
+    allocate = torch_internals.allocator(like.device)
+    for shape, strides in [((), ()), ((0, 3), (3, 1)), ((2, 3), (1, 2)), ((5, 7), (0, 0))]:
+        for inference in (False, True):
+            with torch.inference_mode(inference):
+                pair = allocate(shape, strides, torch.int16), like.new_empty_strided(shape, strides, dtype=torch.int16)
+            found, expected = [(view_of(x), x.untyped_storage().nbytes(), x.is_inference()) for x in pair]
+            assert found == expected
 
 
 def tensor_at(address):
