@@ -144,7 +144,7 @@ class _Placeholder:
         return self.new_empty_strided(size, packed_strides([max(side, 1) for side in size]), dtype=dtype)
 
     def new_empty_strided(self, size: Any, stride: Any, *, dtype: torch.dtype | None = None) -> "_Placeholder":
-        if any(earlier() is None for earlier in self._notes.allocated):
+        if 0 not in size and any(earlier() is None for earlier in self._notes.allocated):
             raise _NotReplayableError("it frees a temporary to make room, and a replay would keep it")
         placeholder = _Placeholder(self._notes, _Layout(tuple(size), tuple(stride), dtype or self.dtype))
         self._notes.allocated.append(weakref.ref(placeholder))

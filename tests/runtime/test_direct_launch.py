@@ -221,6 +221,14 @@ def test_both_allocators_make_what_pytorch_makes(monkeypatch, device, is_private
             assert found == expected
 
 
+def test_an_empty_result_may_follow_the_temporaries(driver):
+    """It needs none of their memory. `reduce` has such a result for its indices."""
+    function = TwoSteps()
+    replay = Replay(lambda x: (*function(None, x), x.new_empty(0)))
+    assert [replay(x)[2].shape for x in torch.empty(4, 32, 64)] == [(0,)] * 4
+    assert function.runs == 2
+
+
 def tensor_at(address):
     """It is never read."""
     return torch.frombuffer((ctypes.c_float * 1).from_address(address), dtype=torch.float32)
