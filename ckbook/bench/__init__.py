@@ -8,7 +8,7 @@ experiment of the last mHC lesson, and `bank_timing` times single LDS instructio
 and times a reader's kernel, and `slow_kernels` are examples for the profiling lesson.
 """
 
-from .records import Record, load, save, shipped, shipped_training
+from .records import Record, all_shipped, load, save, shipped, shipped_training
 from .report import table
 from .running import Timing, check_and_time, run, train
 from .suites import SUITES
@@ -17,6 +17,7 @@ __all__ = [
     "SUITES",
     "Record",
     "Timing",
+    "all_shipped",
     "check_and_time",
     "load",
     "run",

@@ -38,8 +38,8 @@ class Case:
     contenders: Callable[[Shape, str], list[Contender]]
     """Given a shape and a device, allocates the inputs. So only one case holds memory at a time, and a test can check
     the contenders on a CPU with a small shape."""
-    timing: Literal["device", "host", "graph"] = "device"
-    """What is timed: the device, the host, or replays of a CUDA graph with a warm cache."""
+    timing: Literal["device", "host", "graph", "wall"] = "device"
+    """What is timed: the device, the host, replays of a CUDA graph with a warm cache, or host and device together."""
     unit_bytes: int | None = None
     """For work that is bound by memory: the size of the tensor in whose copy time it is best counted."""
     memory_bytes: int | None = None

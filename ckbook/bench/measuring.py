@@ -21,6 +21,7 @@ _METHODS = {
     "device": "device time by events, L2 flushed before each call, host time hidden, contenders taking turns",
     "host": "host time for one call, in bursts of 100 that do not wait for the device",
     "graph": "device time by events for one replay of a CUDA graph, in bursts of 20 with a warm cache",
+    "wall": "wall time for one call, until the device has finished, contenders taking turns",
 }
 _CHECKED_ROWS = 256
 _ROOFLINE_SIZE = 8192  # the side of the GEMM, and of the copy, that measure the roofline
@@ -31,6 +32,9 @@ def measure(suite: str, cases: list[Case], progress: bool) -> Record:
         torch.manual_seed(0)
         measured = [_measure_case(case) for case in tqdm(cases, desc=suite, unit="case", disable=not progress)]
         limits = _roofline()
+    for case, entry in zip(cases, measured, strict=True):
+        if case.timing != cases[0].timing:
+            entry["method"] = _METHODS[case.timing]
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -44,7 +48,7 @@ def measure(suite: str, cases: list[Case], progress: bool) -> Record:
             "rocm" if torch.version.hip else "cuda": torch.version.hip or torch.version.cuda,
             "python": platform.python_version(),
         },
-        "method": _METHODS[cases[0].timing],  # all cases of a suite are timed alike
+        "method": _METHODS[cases[0].timing],
         "limits": limits,
         "cases": measured,
     }
@@ -59,6 +63,8 @@ def _measure_case(case: Case) -> dict[str, Any]:
         samples = {name: timing.host_times(call) for name, call in calls.items()}
     elif case.timing == "graph":
         samples = timing.graph_times(calls)
+    elif case.timing == "wall":
+        samples = timing.wall_times(calls)
     else:
         samples = timing.device_times(calls)
 

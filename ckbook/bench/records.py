@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .suites import check_suite
+from .suites import SUITES, check_suite
 
 Record = dict[str, Any]
 """One run of a suite. docs/performance.md lists its keys."""
@@ -16,6 +16,7 @@ VERSION = 1
 TRAINING_FORMAT = "ckbook-training"
 MAX_BYTES = 16 << 20
 SHIPPED = Path(__file__).with_name("recorded")
+GPU_FOLDERS = {"H100": SHIPPED, "H200": SHIPPED / "h200"}
 
 # What version 1 holds. `float` stands for a positive number, `int` for a count that may be 0, and a list for any
 # number of its one entry.
@@ -39,10 +40,28 @@ _SCHEMA = {
 }
 
 
-def shipped(suite: str) -> Record:
-    """The record of ``suite`` that ships with ckbook. It was measured on an H100, not on this machine."""
+def shipped(suite: str, gpu: str = "H100") -> Record:
+    """The record of ``suite`` that ships with ckbook. It was measured on ``gpu``, not on this machine.
+
+    Every suite has a record for "H100", and some have one for "H200". Raises `ValueError` if there is none.
+    """
     check_suite(suite)
-    return load(SHIPPED / f"{suite}.json") | {"shipped": True}
+    with_a_record = suites_recorded_on(gpu)
+    if suite not in with_a_record:
+        raise ValueError(f"{suite} has no shipped record for the {gpu}; these suites do: {', '.join(with_a_record)}")
+    return load(GPU_FOLDERS[gpu] / f"{suite}.json") | {"shipped": True}
+
+
+def all_shipped(suite: str) -> list[Record]:
+    """The shipped records of ``suite``, one for each GPU. A plot that is given them lets the reader choose."""
+    check_suite(suite)
+    return [shipped(suite, gpu) for gpu in GPU_FOLDERS if suite in suites_recorded_on(gpu)]
+
+
+def suites_recorded_on(gpu: str) -> list[str]:
+    if not isinstance(gpu, str) or gpu not in GPU_FOLDERS:
+        raise ValueError(f"no records ship for the GPU {gpu!r}; choose {' or '.join(GPU_FOLDERS)}")
+    return [suite for suite in SUITES if (GPU_FOLDERS[gpu] / f"{suite}.json").exists()]
 
 
 def shipped_training() -> Record:

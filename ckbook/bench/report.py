@@ -17,7 +17,7 @@ def table(record: Record) -> str:
     """Each result's time, spread and rate, and its speed against the first peer and against the roofline."""
     rate_unit = _rate_unit(record)
     lines = [*_heading(record, rate_unit), "", *_aligned(_rows(record, rate_unit))]
-    cases_are_one_job = rate_unit != "units" and record["suite"] != "tenfold"
+    cases_are_one_job = rate_unit != "units" and record["suite"] not in ("tenfold", "mhc_model")
     summary = _summary(record) if cases_are_one_job else []
     if summary:
         lines += ["", *summary]
@@ -40,6 +40,7 @@ def _heading(record: Record, rate_unit: str) -> list[str]:
     lines = [
         f"{record['suite']}: measured on {record['device']}, {record['date']} ({versions})",
         f"Method: {record['method']}.",
+        *_other_methods(record),
         f"Limit: {limits['tflops']:g} TFLOP/s ({limits['tflops_source']}), "
         f"{limits['gb_per_s']:g} GB/s ({limits['gb_per_s_source']}).",
     ]
@@ -47,18 +48,29 @@ def _heading(record: Record, rate_unit: str) -> list[str]:
         lines.append("A unit is the time to move tokens x C elements at that speed. Peak memory is in sizes of x.")
     if record["suite"] == "tenfold":
         lines.append("Peak memory is in multiples of the bytes that the job must move.")
+    if record["suite"] == "mhc_model":
+        lines.append("Peak memory is in multiples of 1 GiB, and leaves out the weights.")
     return lines
+
+
+def _other_methods(record: Record) -> list[str]:
+    """A line for each method that some cases have in place of the record's."""
+    names: dict[str, list[str]] = {}
+    for case in record["cases"]:
+        if "method" in case:
+            names.setdefault(str(case["method"]), []).append(case["name"])
+    return [f"For {'; '.join(cases)}: {method}." for method, cases in names.items()]
 
 
 def _rows(record: Record, rate_unit: str) -> list[list[str]]:
     """The cells of the table, with its header."""
     gb_per_s = record["limits"]["gb_per_s"]
     roofline = Roofline(record["limits"]["tflops"], gb_per_s)
-    on_device = not record["method"].startswith("host")
     has_arithmetic = _has_arithmetic(record)
 
     rows = [["case", "kernel", "us", "20% to 80%", rate_unit, "x peer", "of limit"]]
     for case in record["cases"]:
+        on_device = not str(case.get("method", record["method"])).startswith(("host", "wall"))
         # The roofline's peak is that of 16-bit floats, so it is no limit for arithmetic in other types.
         has_limit = on_device and (not has_arithmetic or case["dtype"] in ("bfloat16", "float16"))
         for position, result in enumerate(case["results"]):

@@ -15,10 +15,11 @@ from .records import Record
 def run(suite: str, *, progress: bool = True) -> Record:
     """Check every result of ``suite``, time it beside its peers, and return the record.
 
-    Raises `RuntimeError` if there is no GPU, or if a result is wrong: a wrong kernel gets no time.
+    Raises `RuntimeError` if there is no GPU, if the suite needs a package that is missing, or if a result is wrong: a
+    wrong kernel gets no time.
     """
     suites.check_suite(suite)
-    reason = why_no_kernels()
+    reason = why_no_kernels() or suites.missing_package(suite)
     if reason:
         raise RuntimeError(reason)
     import torch

@@ -17,6 +17,7 @@ _QUEUEING_SECONDS = 4e-4  # allowed for queueing the flush and the events of one
 _GRAPH_QUEUEING_SECONDS = 1e-3  # allowed for queueing a burst of replays
 _ATTEMPTS = 8
 _MANY_LAUNCHES_SECONDS = 1.5e-3  # a burst of such calls could overflow the queue of launches
+_LEAST_WALL_SECONDS = 0.1  # for one sample
 
 
 def device_times(
@@ -108,6 +109,28 @@ def host_times(call: Callable[[], object], rounds: int = 15, burst: int = 100) -
             call()
         samples.append(1e6 * (time.perf_counter() - start) / burst)
     torch.cuda.synchronize()
+    return samples
+
+
+def wall_times(calls: Mapping[Name, Callable[[], object]], rounds: int = 10) -> dict[Name, list[float]]:
+    """``rounds`` samples of the time from a call's start until the device has finished it, in microseconds.
+
+    The calls take turns. A short one is repeated, and its sample is the mean.
+    """
+    for call in calls.values():
+        call()  # compiles, and fills the allocator's cache
+    torch.cuda.synchronize()
+    samples: dict[Name, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            count, seconds = 0, 0.0
+            start = time.perf_counter()
+            while seconds < _LEAST_WALL_SECONDS:
+                call()
+                torch.cuda.synchronize()
+                count += 1
+                seconds = time.perf_counter() - start
+            samples[name].append(1e6 * seconds / count)
     return samples
 
 

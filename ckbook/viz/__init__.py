@@ -21,6 +21,7 @@ from .benchmarks.method_plot import MethodPlot
 from .benchmarks.roofline_plot import RooflinePlot
 from .benchmarks.rounds_plot import RoundsPlot
 from .benchmarks.size_sweep import SizeSweep
+from .benchmarks.token_sweep import TokenSweep
 from .gemm.gemm_steps import GemmSteps
 from .gemm.head_layout import HeadLayout
 from .gemm.lds_shuffle import LdsShuffle
@@ -136,6 +137,7 @@ __all__ = [
     "StreamMixing",
     "ThreeSteps",
     "TilePlayer",
+    "TokenSweep",
     "TracePlayer",
     "TrainingCurves",
     "TransformChain",

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -65,6 +66,44 @@ def test_the_command_shows_shipped_records_and_files(capsys):
     assert capsys.readouterr().out.startswith("gemm_tiles")
 
 
+def test_the_gpu_of_a_shipped_record_can_be_chosen(capsys):
+    devices = [record["device"] for record in bench.all_shipped("mhc_deepseek")]
+    assert [device.split()[1] for device in devices] == ["H100", "H200"]
+    assert bench.shipped("mhc_deepseek", gpu="H200")["device"] == devices[1]
+    assert bench.all_shipped("softmax") == [bench.shipped("softmax")]
+
+    assert cli.main(["bench", "--show", "--gpu", "h200"]) == 0
+    printed = capsys.readouterr().out
+    assert "mhc_deepseek: measured on NVIDIA H200" in printed
+    assert "H100" not in printed
+
+
+def test_the_table_names_the_cases_with_a_method_of_their_own():
+    record = bench.load(STORED)
+    record["cases"][0]["method"] = "wall time"
+    lines = bench.table(record).splitlines()
+    assert f"For {record['cases'][0]['name']}: wall time." in lines
+    first, second = (next(line for line in lines if line.startswith(case["name"])) for case in record["cases"])
+    assert second.endswith("%")
+    assert not first.endswith("%")  # the roofline limits only the device's time
+
+
+def test_a_suite_that_lacks_its_package_is_refused_if_named_and_else_left_out(capsys, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(RuntimeError, match=r"pip install 'ckbook\[transformers\]'"):
+        bench.run("mhc_model")
+
+    measured = []
+    monkeypatch.setattr(bench, "run", lambda suite: measured.append(suite) or bench.load(STORED))
+    assert cli.main(["bench", "gemm", "mhc_model", "--out", str(tmp_path)]) == 1
+    assert "mhc_model needs transformers" in capsys.readouterr().err
+    assert not measured
+
+    assert cli.main(["bench", "--out", str(tmp_path)]) == 0
+    assert "Left out: the suite mhc_model needs transformers" in capsys.readouterr().out
+    assert set(bench.SUITES) - set(measured) == {"mhc_model"}
+
+
 def test_the_command_prints_and_saves_what_it_measures(capsys, tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "run", lambda suite: bench.load(STORED))
     assert cli.main(["bench", "gemm_tiles", "--out", str(tmp_path / "records")]) == 0
@@ -74,7 +113,14 @@ def test_the_command_prints_and_saves_what_it_measures(capsys, tmp_path, monkeyp
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["gem"], "unknown suite 'gem'"), (["--show", "no.json"], "No such file"), (["gemm"], "need a CUDA or ROCm GPU")],
+    [
+        (["gem"], "unknown suite 'gem'"),
+        (["--show", "no.json"], "No such file"),
+        (["gemm"], "need a CUDA or ROCm GPU"),
+        (["--show", "softmax", "--gpu", "H200"], "softmax has no shipped record for the H200; these suites do: mhc_"),
+        (["--show", "--gpu", "A100"], "choose H100 or H200"),
+        (["gemm", "--gpu", "H200"], "needs --show"),
+    ],
 )
 def test_the_command_fails_with_one_message(capsys, tmp_path, monkeypatch, arguments, words):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)

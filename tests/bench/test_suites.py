@@ -5,6 +5,8 @@ import torch
 
 from ckbook import bench
 from ckbook.bench import measuring, suites, timing
+from ckbook.bench.suites import mhc_deepseek, mhc_model
+from ckbook.kernels import mhc
 
 # The kernels of the profiling lesson take only the sizes that their exercises allow.
 LESSON_SHAPES = {
@@ -16,7 +18,17 @@ LESSON_SHAPES = {
 }
 
 
-SUITE_SHAPES = {"mhc_stages": (5, 4, 24), "attention_stages": (1, 2, 40, 16)}
+SUITE_SHAPES = {"mhc_stages": (5, 4, 24), "attention_stages": (1, 2, 40, 16), "mhc_model": (2, 4, 64)}
+TINY_MODEL = {
+    "num_hidden_layers": 1, "mlp_layer_types": ["hash_moe"], "n_routed_experts": 8, "vocab_size": 32,
+    "moe_intermediate_size": 32, "num_attention_heads": 2, "head_dim": 32, "q_lora_rank": 16, "o_groups": 2,
+    "o_lora_rank": 16,
+}  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def tiny_model(monkeypatch):
+    monkeypatch.setattr(mhc_model, "CONFIG", TINY_MODEL)
 
 
 def small_contenders(case, suite=None):
@@ -60,9 +72,31 @@ def test_one_wrong_row_gets_no_time(value):
 
 
 @pytest.mark.parametrize("suite", bench.SUITES)
-def test_the_shipped_record_has_the_suites_cases(suite):
-    recorded = [(case["name"], case["dtype"], case["flops"], case["bytes"]) for case in bench.shipped(suite)["cases"]]
-    assert recorded == [(case.name, case.dtype, case.work.flops, case.work.bytes) for case in suites.cases(suite)]
+def test_the_shipped_records_have_the_suites_cases(suite):
+    expected = [(case.name, case.dtype, case.work.flops, case.work.bytes) for case in suites.cases(suite)]
+    assert bench.shipped(suite) in bench.all_shipped(suite)
+    for record in bench.all_shipped(suite):
+        assert [(case["name"], case["dtype"], case["flops"], case["bytes"]) for case in record["cases"]] == expected
+
+
+def test_a_patch_that_mixes_up_the_gates_gets_no_time(monkeypatch):
+    def around(sublayer, x, *parameters, batch_invariant, **options):
+        u, post, res = mhc.reference.pre(x, *parameters, **options)
+        return mhc.reference.post(x, sublayer(u), post.flip(-1), res)
+
+    monkeypatch.setattr(mhc, "around", around)
+    torch.manual_seed(0)
+    _, patched = small_contenders(suites.cases("mhc_model")[0], "mhc_model")
+    with pytest.raises(RuntimeError, match="patched is wrong on the training step"):
+        measuring.checked_error("the training step", patched)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "counts"),
+    [(1, [1, 2, 4, 8, 16, 32, 64, 128]), (700, [1, 2, 4, 8, 12, 16, 32]), (8192, [1, 2, 4]), (10**6, [1])],
+)
+def test_deepseek_is_tried_with_powers_of_two_and_with_the_count_that_fills_the_gpu(tokens, counts):
+    assert mhc_deepseek.split_counts(tokens, 4096, compute_units=132) == counts
 
 
 def test_spread():
@@ -74,3 +108,11 @@ def test_a_run_gives_a_record_that_can_be_stored(tmp_path):
     record = bench.run("gemm_tiles", progress=False)
     assert record["device"] == torch.cuda.get_device_name()
     assert bench.load(bench.save(record, tmp_path)) == record
+
+
+@pytest.mark.gpu
+def test_a_case_that_is_timed_in_another_way_than_the_first_says_so():
+    case = suites.cases("gemm_host")[0]
+    record = measuring.measure("gemm_host", [case, dataclasses.replace(case, timing="wall")], progress=False)
+    assert record["method"].startswith("host time")
+    assert [entry.get("method", "")[:9] for entry in record["cases"]] == ["", "wall time"]

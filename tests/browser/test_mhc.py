@@ -29,3 +29,10 @@ def test_every_mhc_widget_answers_its_controls(lab):
 
     for view, image in zip((mixing, sinkhorn, gain, training, traffic), before, strict=True):
         expect(view.locator("img")).not_to_have_attribute("src", image)
+
+
+def test_the_reader_chooses_the_gpu_of_a_plot(lab):
+    view = lab.run("from ckbook import bench, viz\nviz.TokenSweep(bench.all_shipped('mhc_deepseek'))")
+    expect(view.get_by_alt_text("Measured on NVIDIA H100")).to_be_visible()
+    view.get_by_label("measured on").select_option("NVIDIA H200")
+    expect(view.get_by_alt_text("Measured on NVIDIA H200")).to_be_visible()

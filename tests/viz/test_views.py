@@ -32,6 +32,7 @@ VIEWS = {
     "comparison": lambda: viz.Comparison(bench.shipped("gemm"), metric="× peer"),
     "ladder": lambda: viz.Ladder(bench.shipped("gemm_ladder"), metric="µs"),
     "sweep": lambda: viz.SizeSweep(bench.shipped("gemm_sweep"), metric="µs"),
+    "tokens": lambda: viz.TokenSweep(bench.all_shipped("mhc_deepseek")),
     "roofline": lambda: viz.RooflinePlot(bench.shipped("gemm_shapes"), case=3),
     "traffic": lambda: viz.MapTraffic(bench.shipped("gemm_maps"), case=1),
 }
@@ -135,6 +136,32 @@ def test_plots_say_where_their_numbers_come_from():
     assert re.findall(r"Measured on (\w+)[^(\n]*(\(shipped)?", svg_text(view)) == [("NVIDIA", "(shipped"), ("my", "")]
 
 
+def test_the_reader_chooses_among_several_gpus_and_keeps_their_own():
+    first = bench.shipped("gemm_ladder")
+    view = viz.Ladder([first, first | {"device": "another"}])
+    view.add(first | {"device": "mine"})
+    assert view.gpu in view.children[0].children
+    view.gpu.label = "another"
+    assert re.findall(r"Measured on (\w+)", view._image.value) == ["another", "mine"]
+
+    alone = viz.Ladder([first])
+    assert alone.gpu not in alone.children[0].children
+
+
+def test_the_token_sweep_draws_only_the_cases_that_differ_in_their_tokens():
+    record = bench.shipped("mhc_deepseek")
+    for case in record["cases"]:
+        is_swept = re.fullmatch(r"pre, \d+ x 4096", case["name"])
+        for result in case["results"]:
+            time = 10 if result["peer"] else 8 if is_swept else 20
+            result |= {"p20_us": time, "median_us": time, "p80_us": time}
+    view = viz.TokenSweep(record)
+    assert "DeepGEMM + TileKernels, by tokens. 1: 1.25; 8: 1.25;" in view.facts()
+    assert view.facts().endswith("32,768: 1.25.")
+    assert svg_text(view).count("1.25") >= 11
+    assert "0.50" not in view.facts()
+
+
 def test_a_measurement_that_fails_is_reported_in_the_widget():
     def no_gpu(suite):
         raise RuntimeError("no GPU <here>")
@@ -156,6 +183,9 @@ def test_a_measurement_that_fails_is_reported_in_the_widget():
         (lambda: viz.TilePlayer(4, 4, lambda block, m, n: (0, 0)), "block 0 already has"),
         (lambda: viz.TilePlayer(1000, 4), "between 1 and 256"),
         (lambda: viz.SizeSweep("gemm"), "bench.shipped"),
+        (lambda: viz.SizeSweep([]), "bench.shipped"),
+        (lambda: viz.Comparison([bench.shipped("gemm"), bench.shipped("permute")]), "must be of one suite"),
+        (lambda: viz.TokenSweep(bench.shipped("mhc")), "draws the suite 'mhc_deepseek'"),
     ],
 )
 def test_bad_input(make, words):

@@ -4,6 +4,7 @@ To add a suite, write a function that returns its cases in one of the modules he
 modules load torch and Triton, so an entry only names its function, which is imported when the suite is run.
 """
 
+import importlib.util
 import pkgutil
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,8 @@ class Suite(NamedTuple):
     cases: str
     """The function that returns the cases, as ``module:function`` within this package."""
     description: str
+    needs: str | None = None
+    """An optional package without which the suite cannot run. An extra of ckbook has the same name."""
 
 
 _REGISTRY = (
@@ -45,6 +48,8 @@ _REGISTRY = (
     Suite("mhc_wide", "mhc:wide", "the same with 7,168 columns in place of 4,096"),
     Suite("mhc_shapes", "mhc:other_shapes", "the same on other numbers of tokens and widths, beside a copy"),
     Suite("mhc_decode", "mhc:decode", "pre on a few tokens, in a CUDA graph"),
+    Suite("mhc_deepseek", "mhc:against_deepseek", "pre on 1 to 32,768 tokens, beside DeepGEMM with TileKernels 2"),
+    Suite("mhc_model", "mhc_model:jobs", "transformers' DeepSeek-V4, stock beside patched", needs="transformers"),
     Suite("attention", "attention:forward", "flash attention forward, beside PyTorch's flash backend and cuDNN"),
     Suite("softmax", "softmax:stages", "the stages of the softmax lesson, on short and long rows, and by num_warps"),
     Suite("mhc_stages", "mhc_stages:stages", "the five kernels of the lesson on mHC's gradients, beside PyTorch"),
@@ -64,8 +69,19 @@ def check_suite(name: str) -> None:
         raise ValueError(f"unknown suite {name!r}; the known ones are {', '.join(SUITES)}")
 
 
+def missing_package(name: str) -> str | None:
+    """What a suite lacks and how to get it, or None."""
+    package = _find(name).needs
+    if package and not importlib.util.find_spec(package):
+        return f"the suite {name} needs {package}, which is not installed. Run: pip install 'ckbook[{package}]'"
+    return None
+
+
 def cases(name: str) -> "list[Case]":
     """The cases of a suite. This loads torch and Triton, but allocates nothing."""
+    return pkgutil.resolve_name(f"{__name__}.{_find(name).cases}")()
+
+
+def _find(name: str) -> Suite:
     check_suite(name)
-    suite = next(suite for suite in _REGISTRY if suite.name == name)
-    return pkgutil.resolve_name(f"{__name__}.{suite.cases}")()
+    return next(suite for suite in _REGISTRY if suite.name == name)

@@ -1,5 +1,6 @@
 """The suites of `kernels.mhc`: four bf16 streams, fp32 parameters and 20 iterations. A shape is (tokens, C)."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -31,6 +32,8 @@ _OTHER_SHAPES = [
     (8192, 8192),
     (4096, 16384),
 ]
+_SWEPT_TOKENS = (1, 8, 32, 128, 256, 512, 1024, 2048, 4096, 8192, 32768)
+_DECODED_TOKENS = (1, 32)
 
 # Multiply-adds for each element of x. `pre` projects, takes the norm and mixes; `post` mixes the streams and adds f.
 _PRE_WORK = _LOGITS + 2
@@ -59,7 +62,21 @@ def other_shapes() -> list[Case]:
 
 
 def decode() -> list[Case]:
-    return [replace(_case("pre", (32, 4096), _beside_peers), timing="graph")]
+    return [replace(_case("pre", (32, 4096), partial(_beside_peers, in_a_graph=True)), timing="graph")]
+
+
+def against_deepseek() -> list[Case]:
+    def in_a_graph(tokens: int) -> Case:
+        case = _case("pre", (tokens, 4096), partial(_beside_deepseek, in_a_graph=True))
+        return replace(case, name=f"{case.name}, in a graph", timing="graph")
+
+    return [
+        *(_case("pre", (tokens, 4096), _beside_deepseek) for tokens in _SWEPT_TOKENS),
+        _case("pre", (8192, 7168), _beside_deepseek),
+        _case("post", (8192, 4096), _beside_deepseek),
+        _case("post_pre", (8192, 4096), _beside_deepseek),
+        *map(in_a_graph, _DECODED_TOKENS),
+    ]
 
 
 def tenfold() -> list[Case]:
@@ -158,9 +175,21 @@ def _beside_a_copy(inputs: Inputs, job: str) -> list[Contender]:
     return [inputs.copy(), inputs.contender(job, mhc_libraries.ours(inputs.parameters))]
 
 
-def _beside_peers(inputs: Inputs, job: str) -> list[Contender]:
+def _beside_deepseek(inputs: Inputs, job: str, in_a_graph: bool = False) -> list[Contender]:
+    contenders = _beside_a_copy(inputs, job)
+    if deepseek := mhc_deepseek.library(inputs.parameters, inputs.x, in_a_graph):
+        contenders.insert(0, inputs.contender(job, deepseek))
+    elif inputs.x.is_cuda:
+        warnings.warn("DeepSeek's path is left out; docs/performance.md says how to install it", stacklevel=1)
+    if job != "post":  # which is always batch invariant
+        contenders.append(inputs.contender(job, mhc_libraries.ours(inputs.parameters, batch_invariant=True)))
+    return contenders
+
+
+def _beside_peers(inputs: Inputs, job: str, in_a_graph: bool = False) -> list[Contender]:
     libraries = [*mhc_libraries.peers(inputs.parameters), mhc_libraries.ours(inputs.parameters)]
-    if job != "layer" and (deepseek := mhc_deepseek.library(inputs.parameters, inputs.x)):  # it has no backward
+    is_forward = job != "layer"  # DeepSeek's path has no backward
+    if is_forward and (deepseek := mhc_deepseek.library(inputs.parameters, inputs.x, in_a_graph)):
         libraries.insert(0, deepseek)
     return [inputs.contender(job, library) for library in libraries]
 

@@ -15,11 +15,11 @@ from ckbook.base.integers import cdiv
 from .. import timing
 from .mhc_libraries import STREAMS, Library, Parameters, PreResults, from_pre_and_post, has_tile_kernels_2
 
-_GEMM_TILE_TOKENS = 64
+_GEMM_TILE = 64  # both in tokens and along K
 _MAX_SPLITS = 128
 
 
-def library(parameters: Parameters, x: Tensor) -> Library | None:
+def library(parameters: Parameters, x: Tensor, in_a_graph: bool = False) -> Library | None:
     """With the split count that is fastest for x. None unless both packages are installed and x is on a GPU."""
     if not (x.is_cuda and has_tile_kernels_2()):
         return None
@@ -32,7 +32,7 @@ def library(parameters: Parameters, x: Tensor) -> Library | None:
         return mhc_post_fwd(f, x, gate[..., None], res)
 
     detached = Parameters(*(parameter.detach() for parameter in parameters))
-    splits = _fastest_splits(detached, x)
+    splits = _fastest_splits(detached, x, in_a_graph)
     found = from_pre_and_post("DeepGEMM + TileKernels", partial(pre, detached, splits), post, parameters)
     return replace(found, version=_versions(), config=f"splits={splits}")
 
@@ -64,10 +64,19 @@ def pre(parameters: Parameters, splits: int, x: Tensor) -> PreResults:
     return u[None], post[None], res.view(1, tokens, STREAMS, STREAMS)
 
 
-def _fastest_splits(parameters: Parameters, x: Tensor) -> int:
-    """Time every power of two that gives the GEMM at most four programs for each compute unit."""
+def split_counts(tokens: int, width: int, compute_units: int) -> list[int]:
+    """The counts that are tried: vLLM's choice, and each power of two up to four programs for each compute unit."""
+    token_tiles = cdiv(tokens, _GEMM_TILE)
+    k_tiles = cdiv(STREAMS * width, _GEMM_TILE)
+    as_in_vllm = max(min(compute_units // token_tiles, k_tiles // 4), 1)  # one wave, with four steps along K or more
+    most = max(min(4 * compute_units // token_tiles, _MAX_SPLITS), 1)
+    return sorted({as_in_vllm, *(1 << power for power in range(most.bit_length()))})
+
+
+def _fastest_splits(parameters: Parameters, x: Tensor, in_a_graph: bool) -> int:
+    """The counts are timed in the way in which the winner will be."""
+    _, tokens, _, width = x.shape
     compute_units = torch.cuda.get_device_properties(x.device).multi_processor_count
-    most = min(max(4 * compute_units // cdiv(x.shape[1], _GEMM_TILE_TOKENS), 1), _MAX_SPLITS)
-    calls = {1 << power: partial(pre, parameters, 1 << power, x) for power in range(most.bit_length())}
-    samples = timing.device_times(calls, rounds=3)
+    calls = {splits: partial(pre, parameters, splits, x) for splits in split_counts(tokens, width, compute_units)}
+    samples = timing.graph_times(calls, rounds=5) if in_a_graph else timing.device_times(calls, rounds=3)
     return min(samples, key=lambda splits: statistics.median(samples[splits]))

@@ -8,6 +8,7 @@ from .record_view import (
     WHISKERS,
     Measure,
     Record,
+    Records,
     RecordView,
     colours_of,
     draw_bars,
@@ -23,16 +24,18 @@ _BAR_INCHES = 0.15
 class Comparison(RecordView):
     """Plots a benchmark record as a group of bars for each case, with a bar for each kernel."""
 
-    def __init__(self, record: Record, *, metric: str | None = None, measure: Measure = None) -> None:
+    def __init__(self, record: Records, *, metric: str | None = None, measure: Measure = None) -> None:
         super().__init__(record, measure)
         metrics = list(METRICS)
-        if not record["cases"][0]["flops"]:
+        if not self.record["cases"][0]["flops"]:
             metrics.remove("TFLOP/s")
+        if self.record.get("method", "").startswith("wall"):  # a whole model moves far more than its case's bytes
+            metrics.remove("GB/s")
         self.metric = choice("show", metrics, metric or metrics[0])
         self.finish(self.metric)
 
     def height(self) -> float:
-        bars_and_gaps = sum(len(case["results"]) + 1 for case in self.records[0]["cases"])
+        bars_and_gaps = sum(len(case["results"]) + 1 for case in self.record["cases"])
         return 1.3 + _BAR_INCHES * bars_and_gaps
 
     def plot(self, figure: SubFigure, record: Record) -> None:

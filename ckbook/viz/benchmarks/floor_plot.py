@@ -9,7 +9,7 @@ from ckbook.base.integers import in_range
 
 from ..palette import BLUE, GREEN, ORANGE
 from ..picture import left_title
-from .record_view import Case, Measure, Record, RecordView, ours_of, roofline_of
+from .record_view import Case, Measure, Record, Records, RecordView, ours_of, roofline_of
 
 
 class Times(NamedTuple):
@@ -34,11 +34,11 @@ def times_of(record: Record, case: Case) -> Times:
 class FloorPlot(RecordView):
     """Plots the two modelled times and the measured time of some ``cases`` of a record, which are given by number."""
 
-    def __init__(self, record: Record, *, cases: Sequence[int] = (0,), measure: Measure = None) -> None:
+    def __init__(self, record: Records, *, cases: Sequence[int] = (0,), measure: Measure = None) -> None:
         super().__init__(record, measure)
         if not cases:
             raise ValueError("cases must hold the number of at least one case")
-        self._numbers = [in_range(number, "a case", 0, len(record["cases"]) - 1) for number in cases]
+        self._numbers = [in_range(number, "a case", 0, len(self.record["cases"]) - 1) for number in cases]
         self.finish()
 
     def height(self) -> float:

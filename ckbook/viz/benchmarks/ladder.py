@@ -5,7 +5,18 @@ from matplotlib.figure import SubFigure
 from ..controls import choice
 from ..palette import BLUE, GREY
 from ..picture import left_title
-from .record_view import METRICS, WHISKERS, Measure, Record, RecordView, case_choice, draw_bars, in_metric, metric_name
+from .record_view import (
+    METRICS,
+    WHISKERS,
+    Measure,
+    Record,
+    Records,
+    RecordView,
+    case_choice,
+    draw_bars,
+    in_metric,
+    metric_name,
+)
 
 _BAR_INCHES = 0.3
 
@@ -16,17 +27,17 @@ class Ladder(RecordView):
     ``case`` is the number of the case that is shown first.
     """
 
-    def __init__(self, record: Record, *, metric: str = "TFLOP/s", measure: Measure = None, case: int = 0) -> None:
+    def __init__(self, record: Records, *, metric: str = "TFLOP/s", measure: Measure = None, case: int = 0) -> None:
         super().__init__(record, measure)
         self.metric = choice("show", METRICS, metric)
-        self.case = case_choice(record, case, "M x N x K" if record["suite"].startswith("gemm") else "case")
-        if len(record["cases"]) > 1:
+        self.case = case_choice(self.record, case, "M x N x K" if self.record["suite"].startswith("gemm") else "case")
+        if len(self.record["cases"]) > 1:
             self.finish(self.metric, self.case)
         else:
             self.finish(self.metric)
 
     def height(self) -> float:
-        case = self.records[0]["cases"][self.case.value]
+        case = self.record["cases"][self.case.value]
         return 1.1 + _BAR_INCHES * len(case["results"])
 
     def plot(self, figure: SubFigure, record: Record) -> None:

@@ -8,17 +8,17 @@ from ckbook.base.integers import cdiv
 from ..controls import gpu_choice
 from ..palette import BLUE, ORANGE
 from ..picture import left_title
-from .record_view import Case, Measure, Record, RecordView, Result, Spread, case_choice, draw_bars, in_metric
+from .record_view import Case, Measure, Record, Records, RecordView, Result, Spread, case_choice, draw_bars, in_metric
 
 
 class MapTraffic(RecordView):
     """Plots a record of the suite "gemm_maps": each map's modelled traffic on ``arch``, beside its measured time."""
 
-    def __init__(self, record: Record, *, arch: str = "sm90", case: int = 0, measure: Measure = None) -> None:
+    def __init__(self, record: Records, *, arch: str = "sm90", case: int = 0, measure: Measure = None) -> None:
         super().__init__(record, measure)
-        if record["suite"] != "gemm_maps":
-            raise ValueError(f"MapTraffic draws the suite 'gemm_maps', not {record['suite']!r}")
-        self.case = case_choice(record, case)
+        if self.record["suite"] != "gemm_maps":
+            raise ValueError(f"MapTraffic draws the suite 'gemm_maps', not {self.record['suite']!r}")
+        self.case = case_choice(self.record, case)
         self.arch = gpu_choice(arch, label="model")
         self.finish(self.case, self.arch)
 

@@ -7,7 +7,7 @@ from matplotlib.figure import SubFigure
 
 from ..palette import BLUE, GREEN, ORANGE, PINK
 from ..picture import faint_grid, left_title, plain_log_axis
-from .record_view import Measure, Record, RecordView, peer_of
+from .record_view import Measure, Record, Records, RecordView, peer_of
 
 _METHODS = {"threadwise": (GREEN, "^"), "blockwise": (ORANGE, "s"), "two_call": (BLUE, "o"), "atomic": (PINK, "v")}
 """Each with its colour and its marker."""
@@ -21,10 +21,10 @@ _Speeds = dict[int, dict[str, float]]
 class MethodPlot(RecordView):
     """Plots a record of the suite "reduce_methods": each method's speed, from many short rows to a few long ones."""
 
-    def __init__(self, record: Record, *, measure: Measure = None) -> None:
+    def __init__(self, record: Records, *, measure: Measure = None) -> None:
         super().__init__(record, measure)
-        if record["suite"] != "reduce_methods":
-            raise ValueError(f"MethodPlot draws the suite 'reduce_methods', not {record['suite']!r}")
+        if self.record["suite"] != "reduce_methods":
+            raise ValueError(f"MethodPlot draws the suite 'reduce_methods', not {self.record['suite']!r}")
         self.finish()
 
     def height(self) -> float:

@@ -21,6 +21,8 @@ from ..palette import DARK_GREY, DISTINCT, rounds_of
 from ..picture import PLOT_WIDTH, PictureView
 
 Record = Mapping[str, Any]
+Records = Record | Sequence[Record]
+"""One record, or records of one suite from several GPUs, such as `bench.all_shipped` returns."""
 Case = Mapping[str, Any]
 Result = Mapping[str, Any]
 Measure = Callable[[str], Record] | None
@@ -35,14 +37,26 @@ MARKERS = "so^vD"
 class RecordView(PictureView):
     """A plot of benchmark records, which always says where the numbers were measured.
 
-    A subclass writes `plot` and `summary`. With ``measure``, a button adds the reader's own GPU below the record.
+    A subclass writes `plot` and `summary`. Given several records, the reader chooses one by its GPU. With ``measure``,
+    a button adds the reader's own GPU below it.
     """
 
-    def __init__(self, record: Record, measure: Measure = None) -> None:
+    def __init__(self, record: Records, measure: Measure = None) -> None:
         super().__init__()
-        _check_is_record(record)
-        self.records = [record]
+        self._choices = _as_choices(record)
+        self._added: list[Record] = []
         self._measure = measure
+        self.gpu = choice("measured on", [(each["device"], i) for i, each in enumerate(self._choices)], 0)
+
+    @property
+    def record(self) -> Record:
+        """The record that the reader has chosen."""
+        return self._choices[self.gpu.value]
+
+    @property
+    def records(self) -> list[Record]:
+        """The records on show: the chosen one, and then those that were added."""
+        return [self.record, *self._added]
 
     def plot(self, figure: SubFigure, record: Record) -> None:
         """Draw one record on a part of the figure."""
@@ -57,6 +71,8 @@ class RecordView(PictureView):
         return 3.8
 
     def finish(self, *controls: ipywidgets.Widget) -> None:
+        if len(self._choices) > 1:
+            controls = (self.gpu, *controls)
         if self._measure:
             controls = (*controls, button("Measure my GPU", self.measure))
         super().finish(*controls)
@@ -64,9 +80,9 @@ class RecordView(PictureView):
     def add(self, record: Record) -> None:
         """Draw another record of the same suite."""
         _check_is_record(record)
-        if record["suite"] != self.records[0]["suite"]:
-            raise ValueError(f"this plot shows {self.records[0]['suite']!r}, but the record is of {record['suite']!r}")
-        self.records.append(record)
+        if record["suite"] != self.record["suite"]:
+            raise ValueError(f"this plot shows {self.record['suite']!r}, but the record is of {record['suite']!r}")
+        self._added.append(record)
         self.refresh()
 
     def measure(self) -> None:
@@ -75,7 +91,7 @@ class RecordView(PictureView):
             raise ValueError("this plot cannot measure; make it with measure=bench.run")
         self.message.say("Measuring. The first run compiles each kernel, which can take a minute or two.")
         try:
-            self.add(self._measure(self.records[0]["suite"]))
+            self.add(self._measure(self.record["suite"]))
         except (RuntimeError, ValueError, ImportError) as error:
             self.message.say(f"Nothing was measured: {error}", problem=True)
 
@@ -91,6 +107,17 @@ class RecordView(PictureView):
 
     def _caption(self) -> str:
         return ""  # the plot has its numbers written in it
+
+
+def _as_choices(records: Records) -> list[Record]:
+    """The controls of a plot number the cases, so all its records must have the same ones."""
+    choices: list[Any] = list(records) if isinstance(records, list | tuple) and records else [records]
+    for record in choices:
+        _check_is_record(record)
+    contents = {(record["suite"], *(case["name"] for case in record["cases"])) for record in choices}
+    if len(contents) > 1:
+        raise ValueError("the records of one plot must be of one suite, and have the same cases")
+    return choices
 
 
 def _check_is_record(record: object) -> None:

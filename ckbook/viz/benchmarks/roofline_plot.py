@@ -15,6 +15,7 @@ from .record_view import (
     Case,
     Measure,
     Record,
+    Records,
     RecordView,
     case_choice,
     colours_of,
@@ -32,9 +33,9 @@ _RING_AREA = 190
 class RooflinePlot(RecordView):
     """Plots the roofline of a benchmark record's GPU, with each case under it. One ``case`` is singled out."""
 
-    def __init__(self, record: Record, *, case: int = 0, measure: Measure = None) -> None:
+    def __init__(self, record: Records, *, case: int = 0, measure: Measure = None) -> None:
         super().__init__(record, measure)
-        self.case = case_choice(record, case)
+        self.case = case_choice(self.record, case)
         self.finish(self.case)
 
     def height(self) -> float:

@@ -15,6 +15,7 @@ from .record_view import (
     WHISKERS,
     Measure,
     Record,
+    Records,
     RecordView,
     Timing,
     colours_of,
@@ -30,7 +31,7 @@ _CLIFF = 0.75  # a kernel that keeps less than this share of its speed from one 
 class SizeSweep(RecordView):
     """Plots a benchmark record as a line for each kernel, over the M of the cases. A cliff has its sizes named."""
 
-    def __init__(self, record: Record, *, metric: str = "TFLOP/s", measure: Measure = None) -> None:
+    def __init__(self, record: Records, *, metric: str = "TFLOP/s", measure: Measure = None) -> None:
         super().__init__(record, measure)
         self.metric = choice("show", METRICS, metric)
         self.finish(self.metric)

@@ -9,7 +9,7 @@ from matplotlib.figure import SubFigure
 from ckbook import hardware
 from ckbook.hardware import MemoryPass
 
-from ..benchmarks.record_view import Case, Measure, Record, RecordView, case_choice
+from ..benchmarks.record_view import Case, Measure, Record, Records, RecordView, case_choice
 from ..palette import BLUE, GREY
 from ..picture import left_title
 from .diagram import kernel_labels
@@ -24,14 +24,14 @@ class MhcTraffic(RecordView):
     ``job`` is "pre", "post", "post_pre" or "layer". Its first case is shown.
     """
 
-    def __init__(self, record: Record, job: str = "pre", *, measure: Measure = None) -> None:
+    def __init__(self, record: Records, job: str = "pre", *, measure: Measure = None) -> None:
         super().__init__(record, measure)
-        if not record["suite"].startswith("mhc"):
-            raise ValueError(f"MhcTraffic draws the suites of mHC, not {record['suite']!r}")
-        jobs = [_job(case) for case in record["cases"]]
+        if not self.record["suite"].startswith("mhc") or self.record["suite"] == "mhc_model":
+            raise ValueError(f"MhcTraffic draws the suites of mHC's kernels, not {self.record['suite']!r}")
+        jobs = [_job(case) for case in self.record["cases"]]
         if job not in jobs:
             raise ValueError(f"the record has no job {job!r}; it has {', '.join(dict.fromkeys(jobs))}")
-        self.case = case_choice(record, jobs.index(job), label="job")
+        self.case = case_choice(self.record, jobs.index(job), label="job")
         self.finish(self.case)
 
     def height(self) -> float:

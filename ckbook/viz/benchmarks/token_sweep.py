@@ -1,0 +1,90 @@
+"""The time of mHC's `pre` as the number of tokens grows."""
+
+import itertools
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+
+from ..picture import faint_grid, left_title, plain_log_axis
+from .record_view import (
+    MARKERS,
+    WHISKERS,
+    Measure,
+    Record,
+    Records,
+    RecordView,
+    Timing,
+    colours_of,
+    in_metric,
+    ours_of,
+    peer_of,
+    timings_by_kernel,
+)
+
+
+class TokenSweep(RecordView):
+    """Plots a record of the suite "mhc_deepseek": the time of `pre` over the number of tokens, and the speed-up."""
+
+    def __init__(self, record: Records, *, measure: Measure = None) -> None:
+        super().__init__(record, measure)
+        if self.record["suite"] != "mhc_deepseek":
+            raise ValueError(f"TokenSweep draws the suite 'mhc_deepseek', not {self.record['suite']!r}")
+        self.finish()
+
+    def height(self) -> float:
+        return 5.2
+
+    def plot(self, figure: SubFigure, record: Record) -> None:
+        # The times span a factor of 50, which hides a gain of a fifth. So the gain has a panel of its own.
+        times, speeds = figure.subplots(2, 1, sharex=True)
+        sweep = _only_the_sweep(record)
+        first_case = sweep["cases"][0]
+        peer, ours = peer_of(first_case)["name"], ours_of(first_case)["name"]
+        colours = colours_of(sweep)
+        for (name, timings), marker in zip(timings_by_kernel(sweep).items(), itertools.cycle(MARKERS)):
+            if name == peer or not timings[0].result["peer"]:
+                style = {"label": name, "color": colours[name], "marker": marker, "zorder": 3 if name == ours else 2}
+                _draw_line(times, timings, "µs", style)
+                _draw_line(speeds, timings, "× peer", style)
+        _write_speeds(speeds, timings_by_kernel(sweep)[ours], colours[ours])
+
+        left_title(times, f"pre on four bf16 streams of {first_case['shape'][1]:,}: lower is better")
+        times.set(yscale="log", ylabel="time (µs)")
+        times.set_yticks([tick for tick in (10, 20, 50, 100, 200, 500) if tick >= times.get_ylim()[0]])
+        plain_log_axis(times.yaxis)
+        times.legend(frameon=False)
+
+        left_title(speeds, f"The same as speed, with {peer} as 1: higher is better")
+        speeds.set(xscale="log", xlabel=f"tokens; {WHISKERS}", ylabel="speed", ymargin=0.15)
+        speeds.set_xticks([case["shape"][0] for case in sweep["cases"]])
+        plain_log_axis(speeds.xaxis)
+        speeds.tick_params(axis="x", labelsize=8)
+        for axes in (times, speeds):
+            axes.minorticks_off()
+            faint_grid(axes)
+
+    def summary(self, record: Record) -> str:
+        cases = _only_the_sweep(record)["cases"]
+        speeds = [f"{case['shape'][0]:,}: {in_metric('× peer', case, ours_of(case)).median:.2f}" for case in cases]
+        return f"ckbook's speed against {peer_of(cases[0])['name']}, by tokens. {'; '.join(speeds)}."
+
+
+def _only_the_sweep(record: Record) -> Record:
+    """The record with only the cases that differ from its first in nothing but the number of tokens."""
+    _, width = record["cases"][0]["shape"]
+    swept = [case for case in record["cases"] if case["name"] == f"pre, {case['shape'][0]} x {width}"]
+    return {**record, "cases": swept}
+
+
+def _draw_line(axes: Axes, timings: list[Timing], metric: str, style: dict[str, object]) -> None:
+    tokens = [timing.case["shape"][0] for timing in timings]
+    low, median, high = np.transpose([in_metric(metric, timing.case, timing.result) for timing in timings])
+    axes.errorbar(tokens, median, yerr=[median - low, high - median], markersize=4, elinewidth=0.8, **style)
+
+
+def _write_speeds(axes: Axes, timings: list[Timing], colour: str) -> None:
+    for timing in timings:
+        speed = in_metric("× peer", timing.case, timing.result).median
+        place = (timing.case["shape"][0], speed)
+        axes.annotate(f"{speed:.2f}", place, (0, 7), textcoords="offset points", ha="center", size=8, color=colour)
