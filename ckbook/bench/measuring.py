@@ -19,7 +19,7 @@ from .records import FORMAT, VERSION, Record
 # What a record says about its timing, by `Case.timing`.
 _METHODS = {
     "device": "device time by events, L2 flushed before each call, host time hidden, contenders taking turns",
-    "host": "host time for one call, in bursts of 100 that do not wait for the device",
+    "host": "host time for one call, in bursts of 50 that do not wait for the device, contenders taking turns",
     "graph": "device time by events for one replay of a CUDA graph, in bursts of 20 with a warm cache",
     "wall": "wall time for one call, until the device has finished, contenders taking turns",
 }
@@ -60,7 +60,7 @@ def _measure_case(case: Case) -> dict[str, Any]:
 
     calls = {contender.name: contender.call for contender in contenders}
     if case.timing == "host":
-        samples = {name: timing.host_times(call) for name, call in calls.items()}
+        samples = timing.host_times_in_turns(calls)
     elif case.timing == "graph":
         samples = timing.graph_times(calls)
     elif case.timing == "wall":

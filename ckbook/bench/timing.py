@@ -17,6 +17,7 @@ _QUEUEING_SECONDS = 4e-4  # allowed for queueing the flush and the events of one
 _GRAPH_QUEUEING_SECONDS = 1e-3  # allowed for queueing a burst of replays
 _ATTEMPTS = 8
 _MANY_LAUNCHES_SECONDS = 1.5e-3  # a burst of such calls could overflow the queue of launches
+_HOST_BURST = 50  # a call may make ten launches, and CUDA queues about a thousand
 _LEAST_WALL_SECONDS = 0.1  # for one sample
 
 
@@ -109,6 +110,15 @@ def host_times(call: Callable[[], object], rounds: int = 15, burst: int = 100) -
             call()
         samples.append(1e6 * (time.perf_counter() - start) / burst)
     torch.cuda.synchronize()
+    return samples
+
+
+def host_times_in_turns(calls: Mapping[Name, Callable[[], object]], rounds: int = 30) -> dict[Name, list[float]]:
+    """`host_times` of several calls. They take turns, because the host's speed drifts."""
+    samples: dict[Name, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            samples[name] += host_times(call, rounds=1, burst=_HOST_BURST)
     return samples
 
 

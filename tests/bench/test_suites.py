@@ -79,10 +79,10 @@ def test_the_shipped_records_have_the_suites_cases(suite):
         assert [(case["name"], case["dtype"], case["flops"], case["bytes"]) for case in record["cases"]] == expected
 
 
-def test_a_patch_that_mixes_up_the_gates_gets_no_time(monkeypatch):
+def test_a_patch_that_takes_the_wrong_gate_gets_no_time(monkeypatch):
     def around(sublayer, x, *parameters, batch_invariant, **options):
         u, post, res = mhc.reference.pre(x, *parameters, **options)
-        return mhc.reference.post(x, sublayer(u), post.flip(-1), res)
+        return mhc.reference.post(x, sublayer(u), res[..., 0], res)
 
     monkeypatch.setattr(mhc, "around", around)
     torch.manual_seed(0)

@@ -21,7 +21,7 @@ from .mhc_libraries import STREAMS
 CONFIG: dict[str, Any] = {"num_hidden_layers": 4, "n_routed_experts": 8, "mlp_layer_types": ["hash_moe"] * 4}
 
 _SHAPE = (16, 512, 4096)
-_TOLERANCE = 0.1  # both models round to bf16 after every step, each in its own way
+_TOLERANCE = 0.06  # both models round to bf16 after every step, each in its own way
 _GIB = 2**30
 
 Model = Any
@@ -46,7 +46,7 @@ def _training_step(model: Model, ids: Tensor) -> Call:
 
     def call() -> Tensor:
         loss = model(ids, labels=ids, use_cache=False).loss
-        return torch.autograd.grad(loss, parameters, allow_unused=True)[checked]
+        return torch.autograd.grad(loss, parameters, allow_unused=True)[checked].view(1, -1)
 
     return call
 
@@ -64,11 +64,13 @@ def _prefill(model: Model, ids: Tensor) -> Call:
 def _decoding_step(model: Model, ids: Tensor) -> Call:
     """Each call adds one token to every sequence."""
     with torch.no_grad():
-        cache = model(ids, use_cache=True, logits_to_keep=1).past_key_values
+        outputs = model(ids, use_cache=True, logits_to_keep=1)
+    cache_name = "cache" if "cache" in outputs else "past_key_values"  # it depends on transformers' release
+    cache = {cache_name: outputs[cache_name]}
 
     @torch.no_grad()
     def call() -> Tensor:
-        return model(ids[:, -1:], past_key_values=cache, use_cache=True).logits[:, 0]
+        return model(ids[:, -1:], use_cache=True, **cache).logits[:, 0]
 
     return call
 
@@ -106,11 +108,11 @@ def _stock_model(width: int, device: str) -> Model:
     config = transformers.DeepseekV4Config(**CONFIG, hidden_size=width)
     with torch.device(device):
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-    model.model.hc_head.float()
+    # The biases are random so that the gates differ, and a mix-up of them changes the result.
+    torch.nn.init.normal_(model.model.hc_head.float().hc_base)
     for layer in model.model.layers:
         for connection in (layer.attn_hc, layer.ffn_hc):
-            connection.float()
-            torch.nn.init.normal_(connection.base)  # so that the gates differ, and a mix-up of them shows
+            torch.nn.init.normal_(connection.float().base)
         # A new model's table sends every token to expert 0.
         shuffled_experts = torch.rand(config.vocab_size, config.n_routed_experts, device=device).argsort()
         layer.mlp.gate.tid2eid.copy_(shuffled_experts[:, : config.num_experts_per_tok])
