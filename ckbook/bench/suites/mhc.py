@@ -197,6 +197,6 @@ def _beside_peers(inputs: Inputs, job: str, in_a_graph: bool = False) -> list[Co
 def _beside_peers_in_each_schedule(inputs: Inputs, job: str) -> list[Contender]:
     contenders = _beside_peers(inputs, job)
     if job in ("pre", "post_pre"):
-        contenders.append(inputs.contender(job, mhc_libraries.ours(inputs.parameters, schedule="two_pass")))
-        contenders.append(inputs.contender(job, mhc_libraries.ours(inputs.parameters, batch_invariant=True)))
+        for schedule in ("one_pass", "two_pass"):
+            contenders.append(inputs.contender(job, mhc_libraries.ours(inputs.parameters, schedule)))
     return contenders

@@ -16,7 +16,7 @@ from ckbook.kernels import mhc
 from .peers import compiler
 
 STREAMS = 4
-_OUR_NAMES = {"auto": "ckbook", "two_pass": "ckbook, two passes"}
+_OUR_NAMES = {"auto": "ckbook", "one_pass": "ckbook, one pass", "two_pass": "ckbook, two passes"}
 
 PreResults = tuple[Tensor, Tensor, Tensor]
 """u, and the gates post and res."""

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
+from matplotlib.ticker import LogLocator
 
 from ..picture import faint_grid, left_title, plain_log_axis
 from .record_view import (
@@ -51,7 +52,7 @@ class TokenSweep(RecordView):
 
         left_title(times, f"pre on four bf16 streams of {first_case['shape'][1]:,}: lower is better")
         times.set(yscale="log", ylabel="time (µs)")
-        times.set_yticks([tick for tick in (10, 20, 50, 100, 200, 500) if tick >= times.get_ylim()[0]])
+        times.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         plain_log_axis(times.yaxis)
         times.legend(frameon=False)
 
