@@ -43,7 +43,7 @@ def small_contenders(case, suite=None):
 def cases_with_different_contenders(suite):
     """Cases that differ only in their shape are the same once they are made small."""
     cases = suites.cases(suite)
-    if suite in ("gemm_types", "profiling", *SUITE_SHAPES):
+    if suite in ("gemm_types", "host", "profiling", *SUITE_SHAPES):
         return cases
     if suite == "tenfold":  # each job comes at two sizes
         return cases[::2]

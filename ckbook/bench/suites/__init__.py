@@ -30,7 +30,8 @@ _REGISTRY = (
     Suite("gemm_ladder", "gemm_ladder:ladder", "from the naive kernel to the tuned one, one change at a time"),
     Suite("gemm_tiles", "gemm:tile_sizes", "the same tile sizes on a small and a large GEMM"),
     Suite("gemm_maps", "gemm:tile_maps", "the four block-to-tile maps"),
-    Suite("gemm_host", "gemm:host_time", "the host's time for one call"),
+    Suite("gemm_host", "host:gemms", "the host's time for one GEMM"),
+    Suite("host", "host:every_family", "the host's time for a call of each family, and for an mHC layer's two passes"),
     Suite("chained_gemm", "chained_gemm:widths", "two GEMMs in one kernel, beside two separate ones"),
     Suite("gemm_permute", "permute:gemm_heads", "GEMMs stored in two head layouts, beside one with no permute"),
     Suite(

@@ -31,10 +31,20 @@ def library(parameters: Parameters, x: Tensor, in_a_graph: bool = False) -> Libr
     def post(x: Tensor, f: Tensor, gate: Tensor, res: Tensor) -> Tensor:
         return mhc_post_fwd(f, x, gate[..., None], res)
 
+    _use_dependent_launch()
     detached = Parameters(*(parameter.detach() for parameter in parameters))
     splits = _fastest_splits(detached, x, in_a_graph)
     found = from_pre_and_post("DeepGEMM + TileKernels", partial(pre, detached, splits), post, parameters)
-    return replace(found, version=_versions(), config=f"splits={splits}")
+    return replace(found, version=_versions(), config=f"splits={splits}, pdl=True")
+
+
+def _use_dependent_launch() -> None:
+    """Programmatic dependent launch lets the second kernel start early. It is off by default, and saves about 1 µs."""
+    import deep_gemm
+    from tile_kernels import config
+
+    deep_gemm.set_pdl(True)
+    config.set_pdl(True)
 
 
 @cache
