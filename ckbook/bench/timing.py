@@ -122,7 +122,7 @@ def host_times_in_turns(calls: Mapping[Name, Callable[[], object]], rounds: int 
     return samples
 
 
-def wall_times(calls: Mapping[Name, Callable[[], object]], rounds: int = 10) -> dict[Name, list[float]]:
+def wall_times(calls: Mapping[Name, Callable[[], object]], rounds: int = 7) -> dict[Name, list[float]]:
     """``rounds`` samples of the time from a call's start until the device has finished it, in microseconds.
 
     The calls take turns. A short one is repeated, and its sample is the mean.

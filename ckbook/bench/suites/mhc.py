@@ -176,11 +176,11 @@ def _beside_a_copy(inputs: Inputs, job: str) -> list[Contender]:
 
 
 def _beside_deepseek(inputs: Inputs, job: str, in_a_graph: bool = False) -> list[Contender]:
-    contenders = _beside_a_copy(inputs, job)
-    if deepseek := mhc_deepseek.library(inputs.parameters, inputs.x, in_a_graph):
-        contenders.insert(0, inputs.contender(job, deepseek))
-    elif inputs.x.is_cuda:
+    libraries = [mhc_deepseek.library(inputs.parameters, inputs.x, in_a_graph, pdl) for pdl in (False, True)]
+    if inputs.x.is_cuda and None in libraries:
         warnings.warn("DeepSeek's path is left out; docs/performance.md says how to install it", stacklevel=1)
+    contenders = [inputs.contender(job, library) for library in libraries if library]
+    contenders += _beside_a_copy(inputs, job)
     if job != "post":  # which is always batch invariant
         contenders.append(inputs.contender(job, mhc_libraries.ours(inputs.parameters, batch_invariant=True)))
     return contenders

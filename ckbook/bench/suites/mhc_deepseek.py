@@ -19,8 +19,12 @@ _GEMM_TILE = 64  # both in tokens and along K
 _MAX_SPLITS = 128
 
 
-def library(parameters: Parameters, x: Tensor, in_a_graph: bool = False) -> Library | None:
-    """With the split count that is fastest for x. None unless both packages are installed and x is on a GPU."""
+def library(parameters: Parameters, x: Tensor, in_a_graph: bool = False, pdl: bool = False) -> Library | None:
+    """With the split count that is fastest for x. None unless both packages are installed and x is on a GPU.
+
+    ``pdl`` turns on programmatic dependent launch, which lets a kernel start before the one in front of it has ended.
+    Both packages have it off by default.
+    """
     if not (x.is_cuda and has_tile_kernels_2()):
         return None
     if not importlib.util.find_spec("deep_gemm"):
@@ -29,22 +33,22 @@ def library(parameters: Parameters, x: Tensor, in_a_graph: bool = False) -> Libr
     from tile_kernels.mhc import mhc_post_fwd
 
     def post(x: Tensor, f: Tensor, gate: Tensor, res: Tensor) -> Tensor:
+        _set_pdl(pdl)
         return mhc_post_fwd(f, x, gate[..., None], res)
 
-    _use_dependent_launch()
     detached = Parameters(*(parameter.detach() for parameter in parameters))
-    splits = _fastest_splits(detached, x, in_a_graph)
-    found = from_pre_and_post("DeepGEMM + TileKernels", partial(pre, detached, splits), post, parameters)
-    return replace(found, version=_versions(), config=f"splits={splits}, pdl=True")
+    splits = _fastest_splits(detached, x, in_a_graph, pdl)
+    name = "DeepGEMM + TileKernels, with PDL" if pdl else "DeepGEMM + TileKernels"
+    found = from_pre_and_post(name, partial(pre, detached, splits, pdl=pdl), post, parameters)
+    return replace(found, version=_versions(), config=f"splits={splits}")
 
 
-def _use_dependent_launch() -> None:
-    """Programmatic dependent launch lets the second kernel start early. It is off by default, and saves about 1 µs."""
+def _set_pdl(pdl: bool) -> None:
     import deep_gemm
     from tile_kernels import config
 
-    deep_gemm.set_pdl(True)
-    config.set_pdl(True)
+    deep_gemm.set_pdl(pdl)
+    config.set_pdl(pdl)
 
 
 @cache
@@ -55,7 +59,7 @@ def _versions() -> str:
     return ", ".join(f"{name} {metadata.version(name)}" for name in wanted)
 
 
-def pre(parameters: Parameters, splits: int, x: Tensor) -> PreResults:
+def pre(parameters: Parameters, splits: int, x: Tensor, pdl: bool = False) -> PreResults:
     """The GEMM is split along K into ``splits`` parts, which the second kernel adds up. x is [1, tokens, n, C]."""
     import deep_gemm
     from tile_kernels.mhc import mhc_pre_big_fuse_fwd
@@ -69,6 +73,7 @@ def pre(parameters: Parameters, splits: int, x: Tensor) -> PreResults:
     res = weight.new_empty(tokens, STREAMS * STREAMS)
 
     eps, post_mult, iters = 1e-6, 2.0, 20
+    _set_pdl(pdl)
     deep_gemm.tf32_hc_prenorm_gemm(x.view(tokens, -1), weight, sums, squares, splits)
     mhc_pre_big_fuse_fwd(sums, squares, scale, bias, x[0], post, res, u, eps, eps, eps, post_mult, iters, splits)
     return u[None], post[None], res.view(1, tokens, STREAMS, STREAMS)
@@ -83,10 +88,11 @@ def split_counts(tokens: int, width: int, compute_units: int) -> list[int]:
     return sorted({as_in_vllm, *(1 << power for power in range(most.bit_length()))})
 
 
-def _fastest_splits(parameters: Parameters, x: Tensor, in_a_graph: bool) -> int:
+def _fastest_splits(parameters: Parameters, x: Tensor, in_a_graph: bool, pdl: bool) -> int:
     """The counts are timed in the way in which the winner will be."""
     _, tokens, _, width = x.shape
     compute_units = torch.cuda.get_device_properties(x.device).multi_processor_count
-    calls = {splits: partial(pre, parameters, splits, x) for splits in split_counts(tokens, width, compute_units)}
+    counts = split_counts(tokens, width, compute_units)
+    calls = {splits: partial(pre, parameters, splits, x, pdl) for splits in counts}
     samples = timing.graph_times(calls, rounds=5) if in_a_graph else timing.device_times(calls, rounds=3)
     return min(samples, key=lambda splits: statistics.median(samples[splits]))

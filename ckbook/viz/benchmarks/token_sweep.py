@@ -23,6 +23,8 @@ from .record_view import (
     timings_by_kernel,
 )
 
+_COPY = "a copy of x"  # it is drawn only if the record has no other peer
+
 
 class TokenSweep(RecordView):
     """Plots a record of the suite "mhc_deepseek": the time of `pre` over the number of tokens, and the speed-up."""
@@ -44,7 +46,7 @@ class TokenSweep(RecordView):
         peer, ours = peer_of(first_case)["name"], ours_of(first_case)["name"]
         colours = colours_of(sweep)
         for (name, timings), marker in zip(timings_by_kernel(sweep).items(), itertools.cycle(MARKERS)):
-            if name == peer or not timings[0].result["peer"]:
+            if name == peer or name != _COPY:
                 style = {"label": name, "color": colours[name], "marker": marker, "zorder": 3 if name == ours else 2}
                 _draw_line(times, timings, "µs", style)
                 _draw_line(speeds, timings, "× peer", style)
