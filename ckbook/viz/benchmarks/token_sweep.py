@@ -1,6 +1,7 @@
 """The time of mHC's `pre` as the number of tokens grows."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -80,7 +81,7 @@ def _only_the_sweep(record: Record) -> Record:
     return {**record, "cases": swept}
 
 
-def _draw_line(axes: Axes, timings: list[Timing], metric: str, style: dict[str, object]) -> None:
+def _draw_line(axes: Axes, timings: list[Timing], metric: str, style: dict[str, Any]) -> None:
     tokens = [timing.case["shape"][0] for timing in timings]
     low, median, high = np.transpose([in_metric(metric, timing.case, timing.result) for timing in timings])
     axes.errorbar(tokens, median, yerr=[median - low, high - median], markersize=4, elinewidth=0.8, **style)
