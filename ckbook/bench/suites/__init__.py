@@ -43,6 +43,7 @@ _REGISTRY = (
     Suite("reduce", "reduce:nine_shapes", "sum, max, norm2 and max with its index on nine shapes, beside a plain read"),
     Suite("reduce_shapes", "reduce:other_shapes", "sum, and max with its index, on odd lengths and other shapes"),
     Suite("reduce_methods", "reduce:methods", "the four methods, from many short rows to a few long ones"),
+    Suite("reduce_backward", "reduce:backward", "sum, norm2 and max, forward and backward together, beside a copy"),
     Suite(
         "mhc", "mhc:standard", "pre, post, post_pre and a whole layer with its backward, beside every installed peer"
     ),
