@@ -18,8 +18,8 @@ from .problem import BATCH_INVARIANT, MIN_DOT_SIDE, Options, Sizes
 SCHEDULES = ("auto", "two_pass", "one_pass", "on_chip")
 _FEW_TOKENS = 64
 """Up to here, as in decoding, a launch costs more than its work. So W is not prepared, and the mix makes the gates."""
-_HOPPER_FEW_TOKENS = 32
-"""Up to one tile, Hopper's two passes would leave most compute units without a part to project."""
+_HOPPER_FEW_ELEMENTS = 1 << 20
+"""Up to here, Hopper's two passes would leave half the compute units without a part to project."""
 _HOPPER_TWO_PASS_ELEMENTS = 1 << 24
 """From here on, which is 32 MiB of streams, they no longer stay in L2, and staying on chip is faster."""
 _HOPPER_TWO_PASS_UPDATED_ELEMENTS = 1 << 21
@@ -45,7 +45,8 @@ def choose_schedule(sizes: Sizes, requested: str, tma_can_read: bool, updates: b
         if requested == BATCH_INVARIANT:  # the on-chip kernel adds in the same order for any number of tokens
             return "on_chip"
         most_elements = _HOPPER_TWO_PASS_UPDATED_ELEMENTS if updates else _HOPPER_TWO_PASS_ELEMENTS
-        if not sizes.is_head and sizes.tokens > _HOPPER_FEW_TOKENS and elements <= most_elements:
+        is_tiny = has_few_tokens(sizes) and elements <= _HOPPER_FEW_ELEMENTS
+        if not sizes.is_head and not is_tiny and elements <= most_elements:
             return "hopper_two_pass"
         if not has_few_tokens(sizes):
             return "on_chip"
@@ -81,8 +82,6 @@ _MIN_BUSY_SHARE = 0.7
 """Only whole groups run. With less than this share of the compute units busy, they cannot keep memory busy."""
 
 
-_TWO_PASS_STAGES = 4
-"""Few enough to leave L1 room for the loads of the second launch, which runs beside the first."""
 HOPPER_MIX_COLUMNS = 4096
 
 _BACKWARD_TILE_TOKENS = 16
@@ -106,7 +105,10 @@ def on_chip_grid(sizes: Sizes, updates: bool) -> OnChipGrid:
 
 
 def hopper_two_pass_grid(sizes: Sizes) -> OnChipGrid:
-    return _grid(sizes, _TILE_TOKENS, sizes.streams, _RESERVED_LDS_BYTES, _TWO_PASS_STAGES)
+    """Stages that are never used would still take time to set up, and room from L1."""
+    grid = _grid(sizes, _TILE_TOKENS, sizes.streams, _RESERVED_LDS_BYTES, max_stages=4)
+    steps = cdiv(sizes.tokens, _TILE_TOKENS * grid.groups)
+    return grid._replace(stages=2) if steps <= 2 else grid
 
 
 def on_chip_backward_grid(sizes: Sizes, streams_in_lds: int) -> OnChipGrid:

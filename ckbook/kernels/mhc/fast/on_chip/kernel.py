@@ -22,7 +22,7 @@ from triton.experimental.gluon.language.nvidia.hopper import tma
 from .gating import make_gates
 from .instructions import wait_for_the_kernel_before
 from .stages import allocate_barriers, allocate_stages, find_share
-from .tiles import TILE_TOKENS, fetch, load_weight, mix, project, square
+from .tiles import TILE_TOKENS, fetch, load_weight, mix, prefetch_weight, project, square
 
 
 @gluon.jit(do_not_specialize=["T", "iters", "ring_rows"])
@@ -57,6 +57,7 @@ def on_chip_kernel(
 ) -> None:
     """The grid has groups x PARTS programs, with no more groups than tiles and no more programs than compute units."""
     share = find_share(T, TILE_TOKENS, PARTS)
+    prefetch_weight(weight_ptr, weight_strides, share, N, C, M)
     if f_desc is None:
         sources: gl.tuple = (x_desc,)
         update: gl.tuple = ()

@@ -1,7 +1,7 @@
 """`mhc.pre` in two launches, for a batch that fits in L2 and is over before the on-chip pipeline has filled.
 
 The first launch is the on-chip kernel's projection alone. It leaves each part's sums in memory, so no program waits
-for another. The second adds those up, and makes the gates and the mix. It starts early, and loads its x meanwhile.
+for another. The second adds those up, and makes the gates and the mix. It is a dependent launch, which starts sooner.
 
 Such a call takes only 10 to 30 microseconds, most of them latency. So neither kernel waits for memory twice in a row.
 They are for four bf16 streams.
@@ -26,8 +26,6 @@ ROW_WORDS = gl.constexpr(32)
 GATE_TOKENS = gl.constexpr(4)
 """The tokens of a program that makes gates: one for each warp."""
 _PARTS_AT_ONCE = gl.constexpr(32)
-_EARLY_TILES = gl.constexpr(2)
-_MIXES_AHEAD = gl.constexpr(40)
 
 # [token, part, row, column], for a row of sums cut into 8 x 4. A lane has four columns, which Sinkhorn adds up alone.
 _SUMS = gl.constexpr(gl.BlockedLayout([1, 1, 1, 4], [1, 4, 8, 1], [4, 1, 1, 1], [3, 2, 1, 0]))
@@ -58,15 +56,13 @@ def project_parts_kernel(
     STAGES: gl.constexpr,
 ) -> None:
     """The grid is that of `kernel.on_chip_kernel`."""
-    instructions.let_the_next_kernel_start()
     share = find_share(T, TILE_TOKENS, PARTS)
     prefetch_weight(weight_ptr, weight_strides, share, N, C, M)
     stages = allocate_stages(x_desc, STAGES, N)
-    # The first tiles come while the weight does. If all the stages were requested now, the weight would queue behind.
-    for step in range(_EARLY_TILES):
-        fetch_tile((x_desc,), stages, share, step, N)
+    # The first tile comes while the weight does. If all the stages were requested now, the weight would queue behind.
+    fetch_tile((x_desc,), stages, share, 0, N)
     weight = load_weight(weight_ptr, norm_weight_ptr, weight_strides, share, N, C, M)
-    for step in range(_EARLY_TILES, STAGES):
+    for step in range(1, gl.minimum(share.steps, STAGES)):
         fetch_tile((x_desc,), stages, share, step, N)
 
     for step in range(share.steps):
@@ -124,13 +120,9 @@ def gates_and_mix_kernel(
     PARTS: gl.constexpr,
     BLOCK_C: gl.constexpr,
 ) -> None:
-    """A program makes the post and res of GATE_TOKENS tokens, or mixes a block of one token.
-
-    The gates should start early, since Sinkhorn takes longest. But the very first programs all crowd onto the few
-    compute units that the projection leaves idle. So some that mix go ahead of them.
-    """
+    """The programs that make post and res come first, since Sinkhorn takes longest. Each other one mixes a block."""
     gate_programs = gl.cdiv(T, GATE_TOKENS)
-    program = (gl.program_id(0) + gl.num_programs(0) - _MIXES_AHEAD % gl.num_programs(0)) % gl.num_programs(0)
+    program = gl.program_id(0)
     if program < gate_programs:
         outputs = (post_ptr, res_ptr, stats_ptr)
         options = (iters, eps, norm_eps, post_mult)
