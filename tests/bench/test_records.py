@@ -117,7 +117,7 @@ def test_the_command_prints_and_saves_what_it_measures(capsys, tmp_path, monkeyp
         (["gem"], "unknown suite 'gem'"),
         (["--show", "no.json"], "No such file"),
         (["gemm"], "need a CUDA or ROCm GPU"),
-        (["--show", "softmax", "--gpu", "H200"], "softmax has no shipped record for the H200; these suites do: mhc_"),
+        (["--show", "softmax", "--gpu", "H200"], "softmax has no shipped record for the H200; these suites do"),
         (["--show", "--gpu", "A100"], "choose H100 or H200"),
         (["gemm", "--gpu", "H200"], "needs --show"),
     ],

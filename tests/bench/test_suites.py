@@ -81,7 +81,7 @@ def test_the_shipped_records_have_the_suites_cases(suite):
 
 def test_a_patch_that_takes_the_wrong_gate_gets_no_time(monkeypatch):
     def around(sublayer, x, *parameters, batch_invariant, **options):
-        u, post, res = mhc.reference.pre(x, *parameters, **options)
+        u, _, res = mhc.reference.pre(x, *parameters, **options)
         return mhc.reference.post(x, sublayer(u), res[..., 0], res)
 
     monkeypatch.setattr(mhc, "around", around)
