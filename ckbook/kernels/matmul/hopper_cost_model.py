@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import tma_descriptors
 from .problem import Problem
 
 COSTS_FILE = Path(__file__).with_name("hopper_costs.json")
@@ -117,6 +118,7 @@ def best_candidate(problem: Problem, compute_units: int) -> tuple[int, int]:
     splits = np.array(SPLITS)[:, None]
     times = modelled_time(m, n, k, splits, TILES, MACHINE, compute_units)  # [splits, tiles]
     allowed = (splits == 1) | worth_splitting(m, n, k, splits, compute_units)
+    allowed &= [tma_descriptors.can_cut(problem.b, int(block_n)) for block_n in TILES.block_n]
     times[~allowed] = np.inf
     split, row = np.unravel_index(times.argmin(), times.shape)
     return int(row), SPLITS[split]

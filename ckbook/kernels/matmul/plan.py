@@ -1,10 +1,11 @@
 """From the shapes, strides and options of a GEMM to its launches.
 
 `plan_gemm` runs once for each kind of call, and its result is cached. Most plans are one launch of the pointer kernel
-or of the TMA kernel. Two kinds of plan have two launches:
+or of the TMA kernel. Three kinds of plan have two launches:
 
 - With split-K, the kernel writes partial sums, and a second kernel adds them.
 - On Hopper, C may be cut into two bands of rows, each with the tiles that suit it.
+- On Hopper, `gemm_permute` may first copy B with its rows in the order of the result.
 """
 
 import math
@@ -16,7 +17,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ckbook.base.integers import cdiv
+from ckbook.base.integers import block_side, cdiv
 from ckbook.runtime.devices import Processor
 from ckbook.runtime.launching import RepeatedLaunch
 from ckbook.runtime.limits import check_cpu_time
@@ -24,14 +25,17 @@ from ckbook.runtime.limits import check_cpu_time
 from ..planning import TensorView, cached_plan, contiguous_view, index_type
 from . import hopper_cost_model, tma_descriptors, tuning
 from .fast.activations import ACTIVATIONS, ACTIVATIONS_BY_TANH, SLOPES, epilogue_grad_kernel
+from .fast.gather_rows import gather_rows_kernel
 from .fast.pointer_kernel import pointer_kernel
 from .fast.split_k import sum_parts_kernel
 from .fast.tma_kernel import tma_kernel
 from .problem import Axis, Destination, GemmOptions, Matrix, Problem, check_operands
 from .tuning import GemmConfig
 
-GemmLaunch = Callable[[Tensor, Tensor, Tensor, Tensor | None], None]
-"""Takes a, b, c and the bias. It uses only their addresses, because their shapes and strides were planned for."""
+GemmLaunch = Callable[[Tensor, Tensor, Tensor, Tensor | None, Tensor | None], None]
+"""Takes a, b, c, z and the bias. It uses only their addresses, because their shapes and strides were planned for."""
+
+_LEAST_ROWS_TO_COPY_B = 1024  # a copy of B takes as long as 500 rows of C do
 
 
 class GemmPlan(NamedTuple):
@@ -43,12 +47,13 @@ class GemmPlan(NamedTuple):
     """The modelled time in the interpreter; 0 on a GPU."""
     launch: GemmLaunch
 
-    def run(self, a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor | None) -> Tensor:
+    def run(self, a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor | None, z: Tensor | None = None) -> Tensor:
+        """``z`` must be given if, and only if, the plan keeps Z. It is laid out like C."""
         problem = self.problem
         self.check_cpu_limit()
         c = a.new_empty(self.shape, dtype=problem.c.dtype) if out is None else out
         if problem.m and problem.n:
-            self.launch(a, b, c, bias)
+            self.launch(a, b, c, z, bias)
         return c
 
     def check_cpu_limit(self) -> None:
@@ -66,22 +71,32 @@ def plan_gemm(
     options: GemmOptions,
     tf32: bool,
     processor: Processor,
+    keeps_z: bool = False,
 ) -> GemmPlan:
-    """``out`` is any view with M x N elements, which receives C in row-major order; or None, for a new matrix."""
+    """``out`` is any view with M x N elements, which receives C in row-major order; or None, for a new matrix.
+
+    ``keeps_z`` only tells two plans apart: a kernel is compiled to store Z if its first launch is given one.
+    """
     shape, dtype = check_operands(a, b, bias, out, options)
     c = contiguous_view(shape, dtype, a.device) if out is None else out
-    problem = Problem.of(a, b, bias, c, tf32 and processor.has_tf32)
+    problem = Problem.of(a, b, bias, c, tf32 and processor.has_tf32).with_long_lines()
+    with_copy = _with_a_copy_of_b(problem, options, processor)
+    if with_copy is None:
+        config, launch = _plan_product(problem, options, processor)
+    else:
+        config, multiply = _plan_product(with_copy, options, processor)
+        launch = _plan_copy_of_b(problem.b, with_copy, multiply)
+    cpu_seconds = tuning.interpreter_seconds(problem, config) if processor.is_interpreter else 0.0
+    return GemmPlan(problem, shape, config, cpu_seconds, launch)
 
+
+def _plan_product(problem: Problem, options: GemmOptions, processor: Processor) -> tuple[GemmConfig, GemmLaunch]:
     wanted = tuning.unpack_config(options.config) if options.config else None
     config = tuning.choose_config(problem, processor, wanted)
-    cpu_seconds = tuning.interpreter_seconds(problem, config) if processor.is_interpreter else 0.0
-
     top_rows = _rows_of_top_band(problem, config, options, processor)
     if top_rows is None:
-        launch = _plan_launch(problem, config, options, processor)
-    else:
-        config, launch = _plan_two_bands(problem, top_rows, options, processor)
-    return GemmPlan(problem, shape, config, cpu_seconds, launch)
+        return config, _plan_launch(problem, config, options, processor)
+    return _plan_two_bands(problem, top_rows, options, processor)
 
 
 class _KernelSetup(NamedTuple):
@@ -117,7 +132,7 @@ def _plan_pointer_kernel(setup: _KernelSetup) -> GemmLaunch:
         pointer_kernel,
         tuning.work_items(problem, config),
         a_layout=problem.a.layout,
-        b_strides=(problem.b.rows.strides[0], problem.b.column_stride),
+        b_layout=problem.b.layout,
         BLOCK_M=config.block_m,
         BLOCK_N=config.block_n,
         EVEN_K=problem.k % (config.block_k * config.split_k) == 0,
@@ -153,6 +168,8 @@ def _plan_tma_kernel(setup: _KernelSetup) -> GemmLaunch:
         tuning.persistent_programs(tuning.work_items(problem, config), setup.processor),
         last_m0=last_m0,
         last_n0=last_n0,
+        x_rows=x.rows.walk,
+        y_rows=y.rows.walk,
         BLOCK_X=block_x,
         BLOCK_Y=block_y,
         BLOCK_Y2=block_y2,
@@ -165,11 +182,12 @@ def _plan_tma_kernel(setup: _KernelSetup) -> GemmLaunch:
         **_epilogue_arguments(setup),
     )
 
-    def launch(a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None) -> None:
+    def launch(a: Tensor, b: Tensor, c: Tensor, z: Tensor | None, bias: Tensor | None) -> None:
         x, y = (b, a) if config.swap else (a, b)
         y2_desc = describe_y2(y) if describe_y2 else None
         c_desc = describe_c(c) if describe_c else None
-        kernel(describe_x(x), describe_y(y), y2_desc, c_desc, c, bias)
+        z_desc = describe_c(z) if describe_c and z is not None else None
+        kernel(describe_x(x), describe_y(y), y2_desc, c_desc, z_desc, c, z, bias)
 
     return launch
 
@@ -199,7 +217,7 @@ def _epilogue_arguments(setup: _KernelSetup) -> dict[str, object]:
         "N": problem.n,
         "c_rows": None if c.rows is None else c.rows.walk,
         "c_columns": c.columns.walk,
-        "stride_bias": problem.bias_stride,
+        "bias_walk": problem.bias.walk,
         "C_TRANSPOSED": c.transposed,
         "C_VECTOR": c.vector_width,
         "EPILOGUE": setup.epilogue,
@@ -233,10 +251,10 @@ def _plan_split_k(setup: _KernelSetup) -> GemmLaunch:
         **launch_options,
     )
 
-    def launch(a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None) -> None:
+    def launch(a: Tensor, b: Tensor, c: Tensor, z: Tensor | None, bias: Tensor | None) -> None:
         parts = a.new_empty(parts_shape, dtype=parts_dtype)
-        multiply(a, b, parts, None)
-        sum_parts(parts, c, bias)
+        multiply(a, b, parts, None, None)
+        sum_parts(parts, c, z, bias)
 
     return launch
 
@@ -283,11 +301,12 @@ def _plan_two_bands(
     top_config, launch_top = plan_band(top_rows)
     _, launch_bottom = plan_band(problem.m - top_rows)
 
-    def launch(a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None) -> None:
-        launch_top(a, b, c, bias)
+    def launch(a: Tensor, b: Tensor, c: Tensor, z: Tensor | None, bias: Tensor | None) -> None:
+        launch_top(a, b, c, z, bias)
         a_bottom = _advance(a, top_rows * a_row_stride)
         c_bottom = _advance(c, top_rows * c_row_stride)
-        launch_bottom(a_bottom, b, c_bottom, bias)
+        z_bottom = None if z is None else _advance(z, top_rows * c_row_stride)
+        launch_bottom(a_bottom, b, c_bottom, z_bottom, bias)
 
     return top_config, launch
 
@@ -295,6 +314,44 @@ def _plan_two_bands(
 def _advance(tensor: Tensor, elements: int) -> Tensor:
     """A tensor whose address lies ``elements`` further on. Its shape does not matter to a `GemmLaunch`."""
     return tensor.as_strided((1,), (1,), tensor.storage_offset() + elements)
+
+
+# A copy of B. `Problem.with_long_lines` may order the rows of B so that a tile of them is no box, as with 24 heads. The
+# pointer kernel can follow any order, but the TMA kernel is so much faster that it pays for a copy.
+
+
+def _with_a_copy_of_b(problem: Problem, options: GemmOptions, processor: Processor) -> Problem | None:
+    """The problem whose B is a plain matrix with the rows in their new order. None if no copy is worth making."""
+    is_reordered = len(problem.b.rows.sizes) > 1
+    if not is_reordered or options.config or not processor.is_hopper or problem.m < _LEAST_ROWS_TO_COPY_B:
+        return None
+    pitch = cdiv(problem.k, 16) * 16  # aligns every row
+    copy = TensorView((problem.n, problem.k), (pitch, 1), problem.dtype, True, problem.device)
+    with_copy = problem._replace(b=Matrix.of(copy))
+    return with_copy if tma_descriptors.can_load(with_copy) and not tma_descriptors.can_load(problem) else None
+
+
+def _plan_copy_of_b(source: Matrix, problem: Problem, multiply: GemmLaunch) -> GemmLaunch:
+    (pitch,) = problem.b.rows.strides
+    block_k = block_side(problem.k, 16, 64 if source.transposed else 512)
+    block_n = tuning.GATHER_BLOCK // block_k
+    gather = RepeatedLaunch(
+        gather_rows_kernel,
+        cdiv(problem.n, block_n) * cdiv(problem.k, block_k),
+        N=problem.n,
+        K=problem.k,
+        pitch=pitch,
+        b_layout=source.layout,
+        BLOCK_N=block_n,
+        BLOCK_K=block_k,
+    )
+
+    def launch(a: Tensor, b: Tensor, c: Tensor, z: Tensor | None, bias: Tensor | None) -> None:
+        copy = b.new_empty((problem.n, pitch))
+        gather(b, copy)
+        multiply(a, copy, c, z, bias)
+
+    return launch
 
 
 # The gradient through a named epilogue

@@ -13,6 +13,8 @@ from .fast.activations import ACTIVATIONS
 
 TensorOrView = torch.Tensor | TensorView
 _LARGEST_TILE_SIDE = 512  # that a `GemmConfig` allows
+LEAST_LINE_BYTES = 64
+"""A store is slow if it writes fewer neighbouring bytes than this."""
 
 
 class GemmOptions(NamedTuple):
@@ -113,6 +115,15 @@ class Axis(NamedTuple):
         """The axis as a kernel's argument. See `indexing.walk`."""
         return walk(self.sizes[::-1], self.strides[::-1])
 
+    def cut(self, sizes: tuple[int, ...]) -> "Axis":
+        """An axis of one dimension as several, whose ``sizes`` are given innermost first."""
+        (stride,) = self.strides
+        return Axis(sizes, tuple(stride * math.prod(sizes[:dim]) for dim in range(len(sizes))))
+
+    def reordered(self, order: list[int]) -> "Axis":
+        """The axis that counts the same dimensions in ``order``, the outermost first."""
+        return Axis.of(tuple(self.sizes[dim] for dim in order), tuple(self.strides[dim] for dim in order))
+
 
 class Matrix(NamedTuple):
     """An operand [..., rows, columns] as a matrix. Leading dimensions count as rows, whatever their strides."""
@@ -194,6 +205,12 @@ class Destination(NamedTuple):
         return row_stride != 0 and (column_stride == 0 or row_stride < column_stride)
 
     @property
+    def line_bytes(self) -> int:
+        """How many bytes lie side by side in the direction in which a store runs."""
+        along = self.rows if self.rows is not None and self.transposed else self.columns
+        return self.dtype.itemsize * (along.sizes[0] if along.strides[0] == 1 else 1)
+
+    @property
     def vector_width(self) -> int:
         """How many elements, in up to 16 bytes, always lie side by side and aligned. One store can write them."""
         if self.rows is None or not self.aligned:
@@ -224,7 +241,7 @@ class Problem(NamedTuple):
     a: Matrix
     b: Matrix
     c: Destination
-    bias_stride: int
+    bias: Axis
     dtype: torch.dtype
     """The type of A and B."""
     tf32: bool
@@ -241,11 +258,30 @@ class Problem(NamedTuple):
             a=Matrix.of(a),
             b=Matrix.of(b),
             c=Destination.of(c, n),
-            bias_stride=0 if bias is None else bias.strides[0],
+            bias=Axis((n,), (0,) if bias is None else bias.strides),
             dtype=a.dtype,
             tf32=tf32 and a.dtype == torch.float32,
             device=a.device,
         )
+
+    def with_long_lines(self) -> "Problem":
+        """The same problem, with its columns numbered in the order in which they lie in memory, if that helps.
+
+        Say that a row of C is (heads, channels), and is stored as (channels, heads). A tile of neighbouring columns
+        then holds one or two heads, and would be stored element by element. But a GEMM does not care in which order
+        its columns come, if the rows of B and the bias come in the same one. Numbered as (channels, heads), a tile
+        holds a few channels of every head, and these lie side by side.
+        """
+        c = self.c
+        if c.rows is None or c.line_bytes >= LEAST_LINE_BYTES or len(c.columns.sizes) == 1:
+            return self
+        sizes, strides = c.columns
+        order = sorted(range(len(sizes)), key=lambda dim: -strides[dim])
+        reordered = c._replace(columns=c.columns.reordered(order))
+        if reordered.line_bytes <= c.line_bytes:
+            return self
+        b = self.b._replace(rows=self.b.rows.cut(sizes).reordered(order))
+        return self._replace(b=b, c=reordered, bias=self.bias.cut(sizes).reordered(order))
 
     @property
     def largest_index(self) -> int:

@@ -5,6 +5,7 @@ the tensor's address, shape and strides, and the shape of a block. The tensor mu
 last dimension must be contiguous, and its other strides must be multiples of 16 bytes.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 from ckbook.base.integers import cdiv
 from ckbook.runtime.descriptors import descriptor_maker
 
-from .problem import Axis, Destination, Matrix, Problem
+from .problem import LEAST_LINE_BYTES, Axis, Destination, Matrix, Problem
 
 Describe = Callable[[Tensor], TensorDescriptor]
 """Makes the descriptor of a tensor that has the layout which was planned for."""
@@ -24,7 +25,7 @@ _MOST_DIMS = 5
 _SIZE_LIMIT = 2**30  # coordinates are int32, and this leaves room for the tiles at the edge
 _STRIDE_LIMIT = 2**37  # in elements; the hardware's limit is 2^40 bytes
 _LEAST_STRIP = 16  # columns
-_LEAST_LINE_BYTES = 64  # if C's own dimensions cut the contiguous lines of a store shorter, TMA is not used
+_LONGEST_BOX = 256  # of a block, along any dimension
 
 
 class _Geometry(NamedTuple):
@@ -44,21 +45,32 @@ def can_load(problem: Problem) -> bool:
     # Hopper's matrix instruction reads a transposed operand only if it has 16-bit elements.
     if problem.dtype.itemsize != 2 and (problem.a.transposed or problem.b.transposed):
         return False
+    if len(problem.a.rows.sizes) > 1:
+        return False
     return _operand_geometry(problem.a) is not None and _operand_geometry(problem.b) is not None
+
+
+def can_cut(operand: Matrix, block_rows: int) -> bool:
+    """Whether every block of this many rows is a box. In several dimensions, only a power of two is."""
+    return len(operand.rows.sizes) == 1 or _LONGEST_BOX % block_rows == 0
 
 
 def for_loads(operand: Matrix, block_rows: int, block_columns: int) -> Describe:
     """The descriptor through which blocks of an operand are loaded. `can_load` must have allowed it."""
     geometry = _operand_geometry(operand)
     assert geometry is not None
-    block = [block_columns, block_rows] if operand.transposed else [block_rows, block_columns]
+    rows = _dims_of_runs(operand.rows, block_rows, 0)
+    assert rows is not None
+    block = [block_columns, block_rows] if operand.transposed else [*(dim.block for dim in rows), block_columns]
     return descriptor_maker(geometry.shape, geometry.strides, block)
 
 
 def _operand_geometry(operand: Matrix) -> _Geometry | None:
     """The operand as contiguous lines that lie one pitch apart. None if TMA cannot address it."""
-    if len(operand.rows.sizes) > 1 or not operand.aligned:
+    if not operand.aligned:
         return None
+    if len(operand.rows.sizes) > 1:
+        return _geometry_of_reordered_rows(operand)
     rows = (operand.rows.sizes[0], operand.rows.strides[0])
     columns = (operand.columns, operand.column_stride)
     lines, pitch = columns if operand.transposed else rows
@@ -73,10 +85,23 @@ def _operand_geometry(operand: Matrix) -> _Geometry | None:
     return _Geometry([lines, length], [pitch, 1])
 
 
+def _geometry_of_reordered_rows(operand: Matrix) -> _Geometry | None:
+    """The operand with one dimension for each digit of a row number. None if its blocks would not be boxes."""
+    rows = _dims_of_runs(operand.rows, _LONGEST_BOX, 0)
+    if rows is None or len(rows) >= _MOST_DIMS or operand.transposed:
+        return None
+    for dim in rows:  # each must be what TMA accepts of a matrix
+        if _operand_geometry(operand._replace(rows=Axis((dim.size,), (dim.stride,)))) is None:
+            return None
+    return _Geometry([*(dim.size for dim in rows), operand.columns], [*(dim.stride for dim in rows), 1])
+
+
 def last_tile_start(operand: Matrix, block_rows: int) -> int:
     """The first row of the last tile. That tile is moved back to end at the edge, since TMA is slow at padding."""
-    (rows,) = operand.rows.sizes
-    if operand.transposed and rows * operand.itemsize % _ALIGNMENT != 0:  # moved back, it would be misaligned
+    rows = math.prod(operand.rows.sizes)
+    would_be_misaligned = operand.transposed and rows * operand.itemsize % _ALIGNMENT != 0
+    might_be_no_box = len(operand.rows.sizes) > 1
+    if would_be_misaligned or might_be_no_box:
         return (rows - 1) // block_rows * block_rows
     return max(rows - block_rows, 0)
 
@@ -108,18 +133,18 @@ def for_stores(
 
 
 class _Dim(NamedTuple):
-    """One dimension of C's descriptor."""
+    """One dimension of a descriptor."""
 
     size: int
     stride: int
     block: int
-    """How much of it one store covers."""
+    """How much of it one block covers."""
 
 
 def _dims_of_runs(axis: Axis, run: int, last_start: int) -> list[_Dim] | None:
-    """The dimensions of an axis, outermost first, for stores that each cover ``run`` consecutive rows or columns.
+    """The dimensions of an axis, outermost first, for blocks that each cover ``run`` consecutive rows or columns.
 
-    TMA stores a box: a range in each dimension. With heads of 32 columns, a run of 64 columns is the box of 2 heads by
+    TMA copies a box: a range in each dimension. With heads of 32 columns, a run of 64 columns is the box of 2 heads by
     32 columns. With heads of 40 it is no box, and the answer is None.
 
     Runs start at multiples of ``run``, counted from 0 or, in the last tile, from ``last_start``.
@@ -141,7 +166,7 @@ def _dims_of_runs(axis: Axis, run: int, last_start: int) -> list[_Dim] | None:
 def _store_descriptor(across: list[_Dim], along: list[_Dim], c: Destination) -> Describe | None:
     """``along`` is the axis that ends in C's contiguous dimension. None if the dimensions are past TMA's limits."""
     dims = across + along
-    if len(along) > 1 and along[-1].block * c.dtype.itemsize < _LEAST_LINE_BYTES:
+    if len(along) > 1 and along[-1].block * c.dtype.itemsize < LEAST_LINE_BYTES:
         return None
     if len(dims) > _MOST_DIMS or any(dim.size >= _SIZE_LIMIT or dim.stride >= _STRIDE_LIMIT for dim in dims):
         return None

@@ -21,6 +21,7 @@ BLOCK_ON_CPU = 16384
 SUM_BLOCK_ON_GPU = 512
 GRAD_BLOCK_ON_GPU = 2048
 GRAD_WARPS = 8
+GATHER_BLOCK = 4096
 
 _LEAST_SIDE = 16  # of a block in `tl.dot`
 _LEAST_INT8_BLOCK_K = 32  # the depth of the int8 matrix instructions
@@ -133,7 +134,8 @@ def choose_config(problem: Problem, processor: Processor, wanted: GemmConfig | N
         return _pointer_config(problem, processor)
 
     has_tma_kernel = processor.is_hopper or processor.is_interpreter
-    if wanted.kernel == "descriptor" and not (has_tma_kernel and tma_descriptors.can_load(problem)):
+    can_load = tma_descriptors.can_load(problem) and tma_descriptors.can_cut(problem.b, wanted.block_n)
+    if wanted.kernel == "descriptor" and not (has_tma_kernel and can_load):
         wanted = _fit_pointer_config(wanted, problem, processor)
     if is_int8 and wanted.block_k < _LEAST_INT8_BLOCK_K:
         raise ValueError(f"an int8 GEMM needs a block_k of at least {_LEAST_INT8_BLOCK_K}, not {wanted.block_k}")

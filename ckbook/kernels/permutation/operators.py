@@ -12,7 +12,7 @@ from torch import Tensor
 from ckbook.layout.permutations import inverse, permutation, permuted
 from ckbook.runtime.devices import processor
 
-from ..matmul.operators import gemm_gradients, plan_for, save_gemm
+from ..matmul.operators import gemm_gradients, plan_for, save_gemm, save_with_z, should_keep_z
 from ..matmul.problem import GemmOptions, check_operands
 from ..planning import TensorView, check_apart, contiguous_view, view_of
 from ..registration import Context, Gradients, Sizes, register, register_in_place
@@ -165,13 +165,13 @@ def save_gemm_permute(
     ctx.options = _SavedOptions(options, perm, c_shape=(*a.shape[:-1], b.shape[0]))
 
 
-def backward_gemm_permute(ctx: Context, grad: Tensor) -> Gradients:
+def backward_gemm_permute(ctx: Context, grad: Tensor | None, z_grad: Tensor | None = None) -> Gradients:
     saved: _SavedOptions = ctx.options
 
     def as_c(tensor: Tensor) -> Tensor:
         return permute(tensor, _undo(saved.perm), None).view(saved.c_shape)
 
-    return gemm_gradients(ctx, grad, saved.gemm, as_c)
+    return gemm_gradients(ctx, grad, saved.gemm, as_c, z_grad)
 
 
 def run_gemm_permute_out(
@@ -189,7 +189,57 @@ def check_gemm_permute_out(
     _check_gemm_permute(a, b, bias, out, options, shape, perm)
 
 
-gemm_permute = register(
+_gemm_permute = register(
     "gemm_permute", run_gemm_permute, fake=fake_gemm_permute, save=save_gemm_permute, backward=backward_gemm_permute
 )
 gemm_permute_out = register_in_place("gemm_permute_out", run_gemm_permute_out, check=check_gemm_permute_out)
+
+
+# The same, with Z as a second result, as for `gemm`. Z is permuted too.
+
+
+def run_gemm_permute_with_z(
+    a: Tensor, b: Tensor, bias: Tensor | None, options: GemmOptions, shape: Sizes, perm: Perm
+) -> tuple[Tensor, Tensor]:
+    result_shape, dtype = _check_gemm_permute(a, b, bias, None, options, shape, perm)
+    c = _as_view_of_c(contiguous_view(result_shape, dtype, a.device), perm)
+    plan = plan_for(a, b, bias, c, options, keeps_z=True)
+    plan.check_cpu_limit()  # before the results are allocated
+    z = a.new_empty(result_shape, dtype=dtype)
+    return plan.run(a, b, bias, torch.empty_like(z), z), z
+
+
+def fake_gemm_permute_with_z(
+    a: Tensor, b: Tensor, bias: Tensor | None, options: GemmOptions, shape: Sizes, perm: Perm
+) -> tuple[Tensor, Tensor]:
+    result = fake_gemm_permute(a, b, bias, options, shape, perm)
+    return result, torch.empty_like(result)
+
+
+def save_gemm_permute_with_z(
+    ctx: Context,
+    results: tuple[Tensor, Tensor],
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None,
+    options: GemmOptions,
+    shape: Sizes,
+    perm: Perm,
+) -> None:
+    save_with_z(ctx, results, a, b, bias, options)
+    ctx.options = _SavedOptions(options, perm, c_shape=(*a.shape[:-1], b.shape[0]))
+
+
+_gemm_permute_with_z = register(
+    "gemm_permute_with_z",
+    run_gemm_permute_with_z,
+    fake=fake_gemm_permute_with_z,
+    save=save_gemm_permute_with_z,
+    backward=backward_gemm_permute,
+)
+
+
+def gemm_permute(a: Tensor, b: Tensor, bias: Tensor | None, options: GemmOptions, shape: Sizes, perm: Perm) -> Tensor:
+    if should_keep_z(a, b, bias, options):
+        return _gemm_permute_with_z(a, b, bias, options, shape, perm)[0]
+    return _gemm_permute(a, b, bias, options, shape, perm)

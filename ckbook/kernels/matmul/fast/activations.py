@@ -83,6 +83,7 @@ def _silu_slope(x: tl.tensor) -> tl.tensor:
 
 
 SLOPES = {"relu": _relu_slope, "gelu": _gelu_slope, "silu": _silu_slope}
+_FLAT = tl.constexpr(1000.0)  # beyond this, every slope is 0 or 1
 
 
 @triton.jit
@@ -101,6 +102,7 @@ def epilogue_grad_kernel(
     inside = offs < count
     grad = tl.load(grad_ptrs, mask=inside).to(tl.float32)
     z = tl.load(z_ptr + offs, mask=inside).to(tl.float32)
+    z = tl.where(z > _FLAT, _FLAT, tl.where(z < -_FLAT, -_FLAT, z))  # in fp16, z may have overflowed to infinity
     dz_ptrs = dz_ptr + offs
     dz = grad * SLOPE(z)
     tl.store(dz_ptrs, dz.to(dz_ptr.dtype.element_ty), mask=inside)

@@ -7,6 +7,8 @@ arguments, which come from a `problem.Destination`:
   whose sum is the element's. If ``c_rows`` is None, ``c_columns`` is the walk of the flat index m x N + n.
 - ``C_TRANSPOSED`` says that neighbouring rows lie closer in memory than neighbouring columns.
 - ``C_VECTOR`` is how many elements always lie side by side and aligned, so that one instruction can store them.
+
+Z is the sum before the element function. If a backward pass will need it, it is stored too, laid out like C.
 """
 
 import triton
@@ -16,18 +18,14 @@ from ...indexing import digits, flat_offsets
 
 
 @triton.jit
-def bias_and_activation(
-    acc: tl.tensor, n0: tl.tensor, N: tl.tensor, bias_ptr: tl.tensor, stride_bias: tl.tensor, EPILOGUE: tl.constexpr
-) -> tl.tensor:
-    """``EPILOGUE(acc + bias)`` for a block whose first column is ``n0``."""
+def add_bias(acc: tl.tensor, n0: tl.tensor, N: tl.tensor, bias_ptr: tl.tensor, bias_walk: tl.tuple) -> tl.tensor:
+    """``acc + bias`` for a block whose first column is ``n0``."""
     if bias_ptr is not None:
         offs_n = n0 + tl.arange(0, acc.shape[1])
-        bias = tl.load(bias_ptr + offs_n.to(tl.int64) * stride_bias, mask=offs_n < N, other=0)
+        bias = tl.load(bias_ptr + flat_offsets(offs_n.to(tl.int64), bias_walk), mask=offs_n < N, other=0)
         if bias.dtype.is_floating():
             bias = bias.to(tl.float32)
         acc = acc + bias[None, :]
-    if EPILOGUE is not None:
-        acc = EPILOGUE(acc)
     return acc
 
 

@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 
 from ...indexing import flat_offsets
-from .epilogue import bias_and_activation, store_block
+from .epilogue import add_bias, store_block
 
 
 @triton.jit
@@ -15,16 +15,17 @@ def pointer_kernel(
     a_ptr: tl.tensor,
     b_ptr: tl.tensor,
     c_ptr: tl.tensor,
+    z_ptr: tl.tensor,  # or None
     bias_ptr: tl.tensor,  # or None
     M: tl.tensor,
     N: tl.tensor,
     K: tl.tensor,
     split_k: tl.tensor,  # the number of parts into which K is cut
     a_layout: tl.tuple,  # the stride along K, and then the walk of the rows; see `problem.Matrix`
-    b_strides: tl.tuple,
+    b_layout: tl.tuple,
     c_rows: tl.tuple,  # this and the other arguments for C are explained in `epilogue`
     c_columns: tl.tuple,
-    stride_bias: tl.tensor,
+    bias_walk: tl.tuple,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
     BLOCK_K: tl.constexpr,
@@ -48,14 +49,14 @@ def pointer_kernel(
 
     # 2. Point at the first blocks: [BLOCK_M, BLOCK_K] of A, and [BLOCK_K, BLOCK_N] of B transposed.
     stride_ak = a_layout[0]
-    stride_bn, stride_bk = b_strides
+    stride_bk = b_layout[0]
     m0 = tile_m * BLOCK_M
     offs_m = m0 + tl.arange(0, BLOCK_M)
     n0 = tile_n * BLOCK_N
     offs_n = n0 + tl.arange(0, BLOCK_N)
     offs_k = part * k_steps * BLOCK_K + tl.arange(0, BLOCK_K)
     a_ptrs = a_ptr + flat_offsets(offs_m, a_layout, FIRST=1)[:, None] + offs_k[None, :] * stride_ak
-    b_ptrs = b_ptr + offs_n[None, :] * stride_bn + offs_k[:, None] * stride_bk
+    b_ptrs = b_ptr + flat_offsets(offs_n, b_layout, FIRST=1)[None, :] + offs_k[:, None] * stride_bk
 
     # 3. Walk along this part of K. Beyond an edge, load zeros: they add nothing.
     acc = tl.zeros((BLOCK_M, BLOCK_N), ACC)
@@ -73,6 +74,10 @@ def pointer_kernel(
         b_ptrs += BLOCK_K * tl.cast(stride_bk, INDEX)
 
     # 4. Add the bias, apply the element function, and store once.
-    block = bias_and_activation(acc, n0, N, bias_ptr, stride_bias, EPILOGUE)
+    block = add_bias(acc, n0, N, bias_ptr, bias_walk)
+    if z_ptr is not None:
+        store_block(z_ptr, c_rows, c_columns, block, m0, n0, M, N, C_TRANSPOSED, C_VECTOR)
+    if EPILOGUE is not None:
+        block = EPILOGUE(block)
     part_ptr = c_ptr + part * M * N
     store_block(part_ptr, c_rows, c_columns, block, m0, n0, M, N, C_TRANSPOSED, C_VECTOR)

@@ -4,19 +4,20 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_wait
 
-from .epilogue import bias_and_activation, store_block
+from .epilogue import add_bias, store_block
 
 
 @triton.jit(do_not_specialize=["M"])  # it follows the batch size, and must not cause compiles
 def sum_parts_kernel(
     parts_ptr: tl.tensor,  # [SPLIT_K, M, N], contiguous
     c_ptr: tl.tensor,
+    z_ptr: tl.tensor,  # or None
     bias_ptr: tl.tensor,  # or None
     M: tl.tensor,
     N: tl.tensor,
     c_rows: tl.tuple,  # this and the other arguments for C are explained in `epilogue`
     c_columns: tl.tuple,
-    stride_bias: tl.tensor,
+    bias_walk: tl.tuple,
     SPLIT_K: tl.constexpr,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
@@ -41,5 +42,9 @@ def sum_parts_kernel(
         acc += tl.load(parts_ptr + offs_m * N + offs_n, mask=(offs_m < M) & (offs_n < N), other=0)
         parts_ptr += tl.cast(M, INDEX) * N
 
-    block = bias_and_activation(acc, n0, N, bias_ptr, stride_bias, EPILOGUE)
+    block = add_bias(acc, n0, N, bias_ptr, bias_walk)
+    if z_ptr is not None:
+        store_block(z_ptr, c_rows, c_columns, block, m0, n0, M, N, C_TRANSPOSED, C_VECTOR)
+    if EPILOGUE is not None:
+        block = EPILOGUE(block)
     store_block(c_ptr, c_rows, c_columns, block, m0, n0, M, N, C_TRANSPOSED, C_VECTOR)

@@ -16,7 +16,8 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents
 
-from .epilogue import bias_and_activation, store_block, store_block_by_tma
+from ...indexing import digits
+from .epilogue import add_bias, store_block, store_block_by_tma
 
 
 @triton.jit(do_not_specialize=["M", "K", "last_m0"])  # these follow the batch size, and must not cause compiles
@@ -25,7 +26,9 @@ def tma_kernel(
     y_desc: tl.tensor_descriptor,
     y2_desc: tl.tensor_descriptor,  # Y again, for its second block; or None
     c_desc: tl.tensor_descriptor,  # None where TMA cannot store C
+    z_desc: tl.tensor_descriptor,  # the same for Z
     c_ptr: tl.tensor,
+    z_ptr: tl.tensor,  # or None
     bias_ptr: tl.tensor,  # or None
     M: tl.tensor,
     N: tl.tensor,
@@ -33,9 +36,11 @@ def tma_kernel(
     split_k: tl.tensor,  # the number of parts into which K is cut
     last_m0: tl.tensor,  # the corner of the last tile, once that has been moved back
     last_n0: tl.tensor,
+    x_rows: tl.tuple,  # the walk of the rows of X, whose digits are the dimensions of its descriptor
+    y_rows: tl.tuple,
     c_rows: tl.tuple,  # this and the other arguments for C are explained in `epilogue`
     c_columns: tl.tuple,
-    stride_bias: tl.tensor,
+    bias_walk: tl.tuple,
     BLOCK_X: tl.constexpr,
     BLOCK_Y: tl.constexpr,
     BLOCK_Y2: tl.constexpr,  # 0 if Y is one block
@@ -84,10 +89,10 @@ def tma_kernel(
         for step in range(k_steps):
             k0 = (part * k_steps + step) * BLOCK_K
             # Loads with nothing between them share one barrier, so the transposes come afterwards.
-            x = _load(x_desc, x0, k0, X_TRANSPOSED)
-            y = _load(y_desc, y0, k0, Y_TRANSPOSED)
+            x = _load(x_desc, x_rows, x0, k0, X_TRANSPOSED)
+            y = _load(y_desc, y_rows, y0, k0, Y_TRANSPOSED)
             if BLOCK_Y2:
-                y2 = _load(y2_desc, y0 + BLOCK_Y, k0, Y_TRANSPOSED)
+                y2 = _load(y2_desc, y_rows, y0 + BLOCK_Y, k0, Y_TRANSPOSED)
                 # The narrow dot goes first, so that the wide one is still running while the next step is prepared.
                 acc2 = _multiply(x, y2, acc2, X_TRANSPOSED, Y_TRANSPOSED, PRECISION)
             acc = _multiply(x, y, acc, X_TRANSPOSED, Y_TRANSPOSED, PRECISION)
@@ -100,7 +105,13 @@ def tma_kernel(
         for i in tl.static_range(len(strips)):
             m, n = (y0, x0) if SWAP else (x0, y0)  # the strip's corner in C
             strip = strips[i].T if SWAP else strips[i]
-            block = bias_and_activation(strip, n, N, bias_ptr, stride_bias, EPILOGUE)
+            block = add_bias(strip, n, N, bias_ptr, bias_walk)
+            if z_desc is not None:
+                store_block_by_tma(z_desc, c_rows, c_columns, block, m, n, C_TRANSPOSED)
+            elif z_ptr is not None:
+                store_block(z_ptr, c_rows, c_columns, block, m.to(INDEX), n.to(INDEX), M, N, C_TRANSPOSED, C_VECTOR)
+            if EPILOGUE is not None:
+                block = EPILOGUE(block)
             if c_desc is not None:
                 store_block_by_tma(c_desc, c_rows, c_columns, block, m, n, C_TRANSPOSED)
             else:
@@ -109,9 +120,11 @@ def tma_kernel(
 
 
 @triton.jit
-def _load(desc: tl.tensor_descriptor, row: tl.tensor, k: tl.tensor, TRANSPOSED: tl.constexpr) -> tl.tensor:
+def _load(
+    desc: tl.tensor_descriptor, rows: tl.tuple, row: tl.tensor, k: tl.tensor, TRANSPOSED: tl.constexpr
+) -> tl.tensor:
     """A block as it lies in memory: [rows, BLOCK_K], or [BLOCK_K, rows] if the operand is transposed."""
-    return desc.load([k, row]) if TRANSPOSED else desc.load([row, k])
+    return desc.load([k, row]) if TRANSPOSED else desc.load(digits(row, rows) + (k,))  # noqa: RUF005
 
 
 @triton.jit
@@ -124,9 +137,17 @@ def _multiply(
     PRECISION: tl.constexpr,
 ) -> tl.tensor:
     """``acc`` plus X Y^T, for two blocks as `_load` gives them."""
-    rows = x.T if X_TRANSPOSED else x  # [rows of X, BLOCK_K]
-    columns = y if Y_TRANSPOSED else y.T  # [BLOCK_K, rows of Y]
+    rows = x.T if X_TRANSPOSED else _as_matrix(x)  # [rows of X, BLOCK_K]
+    columns = y if Y_TRANSPOSED else _as_matrix(y).T  # [BLOCK_K, rows of Y]
     return tl.dot(rows, columns, acc, input_precision=PRECISION, out_dtype=acc.dtype)
+
+
+@triton.jit
+def _as_matrix(block: tl.tensor) -> tl.tensor:
+    """``block`` with the digits of its rows joined into one dimension."""
+    if len(block.shape) > 2:
+        block = block.reshape(block.numel // block.shape[-1], block.shape[-1])
+    return block
 
 
 @triton.jit
