@@ -61,6 +61,11 @@ def tile_maps() -> list[Case]:
     return [gemm_case(shape, _each_tile_map) for shape in ((2048, 2048, 4096), (8192, 8192, 4096), (32768, 8192, 4096))]
 
 
+def training() -> list[Case]:
+    layers = ((8192, 4096, 4096), (4096, 14336, 4096), (16384, 4096, 1024), (2048, 2048, 2048))
+    return [_training_case(shape, epilogue) for shape in layers for epilogue in ("silu", "gelu")]
+
+
 def host_time() -> list[Case]:
     return [replace(gemm_case(shape, _host), timing="host") for shape in ((1024, 1024, 1024), (16, 256, 8192))]
 
@@ -128,7 +133,46 @@ def gemm_case(
     return Case(name, shape, dtype_name(dtype), work, contenders)
 
 
+def _training_case(shape: Shape, epilogue: str) -> Case:
+    """A linear layer with a bias and an activation, forward and backward. Memory is counted in results."""
+    m, n, k = shape
+    one_gemm = hardware.gemm_work(m, n, k, torch.bfloat16.itemsize)
+    work = hardware.Work(flops=3 * one_gemm.flops, bytes=3 * one_gemm.bytes)
+    contenders = partial(_forward_and_backward, epilogue=epilogue)
+    result_bytes = m * n * torch.bfloat16.itemsize
+    return Case(f"{shape_name(shape)}, {epilogue}", shape, "bfloat16", work, contenders, memory_bytes=result_bytes)
+
+
 # Who contends
+
+
+def _forward_and_backward(shape: Shape, device: str, epilogue: str) -> list[Contender]:
+    m, n, k = shape
+    operands = Operands(shape, torch.bfloat16, device)
+    a = operands.a.requires_grad_()
+    b = (operands.b / k**0.5).requires_grad_()  # so that the activation is used where it bends
+    bias = torch.randn(n, device=device, dtype=a.dtype, requires_grad=True)
+    grad = torch.randn(m, n, device=device, dtype=a.dtype)
+
+    def in_pytorch(a: Tensor, b: Tensor, bias: Tensor) -> Tensor:
+        return getattr(functional, epilogue)(functional.linear(a, b, bias))
+
+    def fused(a: Tensor, b: Tensor, bias: Tensor) -> Tensor:
+        return kernels.gemm(a, b, bias=bias, epilogue=epilogue)
+
+    def gradient_of_a(layer: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Tensor:
+        """It computes all three gradients."""
+        return torch.autograd.grad(layer(a, b, bias), (a, b, bias), grad)[0]
+
+    def expected(rows: Tensor) -> Tensor:
+        some_rows = a[rows].double()
+        return torch.autograd.grad(in_pytorch(some_rows, b.double(), bias.double()), some_rows, grad[rows].double())[0]
+
+    tolerance = 2 * TOLERANCES["bfloat16"]  # Z and its gradient are rounded too
+    return [
+        Contender("PyTorch eager", partial(gradient_of_a, in_pytorch), expected, tolerance, peer=True),
+        Contender("ckbook", partial(gradient_of_a, fused), expected, tolerance),
+    ]
 
 
 def _plain(operands: Operands) -> list[Contender]:

@@ -1,4 +1,4 @@
-"""A model of the TMA kernel's time on Hopper, which chooses among a table of candidate tiles.
+"""A model of the time of Hopper's two kernels, which chooses among a table of candidate tiles.
 
 A GEMM runs in rounds of one tile for each compute unit, and a last round that is nearly empty costs as much as a full
 one. This is wave quantisation. So the best tile is one whose count just fills a whole number of rounds, weighed against
@@ -39,6 +39,8 @@ class TileTable(NamedTuple):
     num_warps: np.ndarray
     num_stages: np.ndarray
     swap: np.ndarray
+    specialized: np.ndarray
+    """1 for the warp-specialised kernel, and 0 for the TMA kernel."""
 
     # Its fitted costs.
     step: np.ndarray
@@ -118,28 +120,34 @@ def best_candidate(problem: Problem, compute_units: int) -> tuple[int, int]:
     splits = np.array(SPLITS)[:, None]
     times = modelled_time(m, n, k, splits, TILES, MACHINE, compute_units)  # [splits, tiles]
     allowed = (splits == 1) | worth_splitting(m, n, k, splits, compute_units)
-    allowed &= [tma_descriptors.can_cut(problem.b, int(block_n)) for block_n in TILES.block_n]
-    times[~allowed] = np.inf
+    times[~(allowed & _usable(problem))] = np.inf
     split, row = np.unravel_index(times.argmin(), times.shape)
     return int(row), SPLITS[split]
+
+
+def _usable(problem: Problem) -> np.ndarray:
+    """For each of `TILES`, whether it can run this problem."""
+    can_cut = np.array([tma_descriptors.can_cut(problem.b, int(block_n)) for block_n in TILES.block_n])
+    return can_cut & ((TILES.specialized == 0) | tma_descriptors.can_specialize(problem))
 
 
 def worth_splitting(m: int, n: int, k: float, split_k: Numbers, compute_units: int) -> np.ndarray:
     """For each of `TILES`, whether all the parts fit into one round, and each has at least two steps along K.
 
-    So K is split only where tiles are few, which also keeps the partial sums small.
+    So K is split only where tiles are few, which also keeps the partial sums small. Only the TMA kernel splits K.
     """
     tile_count = np.ceil(m / TILES.block_m) * np.ceil(n / TILES.block_n)
-    return (tile_count * split_k <= compute_units) & (k >= 2 * split_k * TILES.block_k)
+    return (TILES.specialized == 0) & (tile_count * split_k <= compute_units) & (k >= 2 * split_k * TILES.block_k)
 
 
 def rows_of_top_band(problem: Problem, compute_units: int) -> int | None:
     """Where to cut C, if two launches with tiles of their own clearly beat the best single launch."""
     m, n, k = _sizes_for_16_bits(problem)
+    usable = _usable(problem)
 
     def best_times(rows: np.ndarray) -> np.ndarray:
         """For each number of rows, the time with the best tile."""
-        return modelled_time(rows[:, None], n, k, 1, TILES, MACHINE, compute_units).min(axis=1)
+        return modelled_time(rows[:, None], n, k, 1, TILES, MACHINE, compute_units)[:, usable].min(axis=1)
 
     one_launch = best_times(np.array([m]))[0]
     first_cut = max((m - _MOST_BOTTOM_ROWS) // _BAND_STEP, 1) * _BAND_STEP

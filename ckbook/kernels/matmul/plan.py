@@ -1,7 +1,7 @@
 """From the shapes, strides and options of a GEMM to its launches.
 
-`plan_gemm` runs once for each kind of call, and its result is cached. Most plans are one launch of the pointer kernel
-or of the TMA kernel. Three kinds of plan have two launches:
+`plan_gemm` runs once for each kind of call, and its result is cached. Most plans are one launch of the pointer kernel,
+the TMA kernel or the warp-specialised kernel. Three kinds of plan have two launches:
 
 - With split-K, the kernel writes partial sums, and a second kernel adds them.
 - On Hopper, C may be cut into two bands of rows, each with the tiles that suit it.
@@ -80,6 +80,7 @@ def plan_gemm(
     shape, dtype = check_operands(a, b, bias, out, options)
     c = contiguous_view(shape, dtype, a.device) if out is None else out
     problem = Problem.of(a, b, bias, c, tf32 and processor.has_tf32).with_long_lines()
+    problem = problem._replace(has_own_epilogue=not isinstance(options.epilogue, str | None))
     with_copy = _with_a_copy_of_b(problem, options, processor)
     if with_copy is None:
         config, launch = _plan_product(problem, options, processor)
@@ -117,6 +118,10 @@ def _plan_launch(problem: Problem, config: GemmConfig, options: GemmOptions, pro
     if isinstance(epilogue, str):
         by_tanh = processor.has_hardware_tanh and problem.c.dtype.itemsize == 2
         epilogue = ACTIVATIONS_BY_TANH[epilogue] if by_tanh else ACTIVATIONS[epilogue]
+    if config.kernel == "specialized":
+        from .plan_specialized import plan_specialized_kernel
+
+        return plan_specialized_kernel(problem, config, processor, tile_map, epilogue)
     setup = _KernelSetup(problem, config, processor, tile_map, problem.c, epilogue)
     if config.split_k > 1:
         return _plan_split_k(setup)
@@ -151,9 +156,9 @@ def _plan_tma_kernel(setup: _KernelSetup) -> GemmLaunch:
     last_m0 = tma_descriptors.last_tile_start(problem.a, config.block_m)
     last_n0 = tma_descriptors.last_tile_start(problem.b, config.block_n)
 
-    describe_x = tma_descriptors.for_loads(x, block_x, config.block_k)
-    describe_y = tma_descriptors.for_loads(y, block_y, config.block_k)
-    describe_y2 = tma_descriptors.for_loads(y, block_y2, config.block_k) if block_y2 else None
+    describe_x = tma_descriptors.for_matrix(x, block_x, config.block_k)
+    describe_y = tma_descriptors.for_matrix(y, block_y, config.block_k)
+    describe_y2 = tma_descriptors.for_matrix(y, block_y2, config.block_k) if block_y2 else None
 
     # C is stored by TMA where its layout allows, and else through pointers.
     describe_c = None
@@ -272,7 +277,7 @@ def _rows_of_top_band(problem: Problem, config: GemmConfig, options: GemmOptions
     """None if one launch is as fast, or if the caller has chosen the tiles or their order."""
     if options.config or options.tile_map != "auto":
         return None
-    if config.kernel != "descriptor" or config.split_k > 1:
+    if config.kernel == "pointer" or config.split_k > 1:
         return None
     if problem.c.rows is None or len(problem.c.rows.sizes) > 1:  # a band needs one stride from row to row
         return None

@@ -247,6 +247,8 @@ class Problem(NamedTuple):
     tf32: bool
     """Whether the operands are fp32, and are cut to tf32."""
     device: torch.device
+    has_own_epilogue: bool = False
+    """Whether the element function is the caller's, and not a named one."""
 
     @classmethod
     def of(cls, a: TensorView, b: TensorView, bias: TensorView | None, c: TensorView, tf32: bool) -> "Problem":

@@ -50,19 +50,38 @@ def can_load(problem: Problem) -> bool:
     return _operand_geometry(problem.a) is not None and _operand_geometry(problem.b) is not None
 
 
+def can_specialize(problem: Problem) -> bool:
+    """Whether the warp-specialised kernel can run. It takes plain 16-bit matrices, of which C is row-major."""
+    c = problem.c
+    if problem.has_own_epilogue:  # it is written in Triton, not all of which can be called from Gluon
+        return False
+    if problem.dtype.itemsize != 2 or not can_load(problem) or len(problem.b.rows.sizes) > 1:
+        return False
+    if c.rows is None or len(c.rows.sizes) > 1 or len(c.columns.sizes) > 1 or c.transposed:
+        return False
+    has_whole_vectors = c.dtype.itemsize == 2 and c.vector_width == _ALIGNMENT // 2
+    return has_whole_vectors and _operand_geometry(as_matrix(c)) is not None
+
+
+def as_matrix(c: Destination) -> Matrix:
+    """C, whose columns must be one dimension."""
+    assert c.rows is not None
+    return Matrix(c.rows, c.columns.sizes[0], c.columns.strides[0], c.dtype.itemsize, c.aligned)
+
+
 def can_cut(operand: Matrix, block_rows: int) -> bool:
     """Whether every block of this many rows is a box. In several dimensions, only a power of two is."""
     return len(operand.rows.sizes) == 1 or _LONGEST_BOX % block_rows == 0
 
 
-def for_loads(operand: Matrix, block_rows: int, block_columns: int) -> Describe:
-    """The descriptor through which blocks of an operand are loaded. `can_load` must have allowed it."""
+def for_matrix(operand: Matrix, block_rows: int, block_columns: int, lds_layout: object = None) -> Describe:
+    """The descriptor through which blocks of a matrix are copied. `can_load` or `can_specialize` must allow it."""
     geometry = _operand_geometry(operand)
     assert geometry is not None
     rows = _dims_of_runs(operand.rows, block_rows, 0)
     assert rows is not None
     block = [block_columns, block_rows] if operand.transposed else [*(dim.block for dim in rows), block_columns]
-    return descriptor_maker(geometry.shape, geometry.strides, block)
+    return descriptor_maker(geometry.shape, geometry.strides, block, lds_layout)
 
 
 def _operand_geometry(operand: Matrix) -> _Geometry | None:

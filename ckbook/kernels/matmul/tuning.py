@@ -29,7 +29,14 @@ _HOPPER_GROUP_M = 16  # a round of 128 x 256 tiles then covers a square of C
 _LDS_RESERVE = 1024  # bytes, for barriers and alignment
 _MOST_TILES_TO_RATE = 1 << 20  # to rate a map, the host lists all its tiles
 
-_KERNELS = ("pointer", "descriptor")
+# For the warp-specialised kernel.
+CONSUMER_ROWS = 64
+MOST_BLOCKS = 3
+_WIDEST = {64: 320, 128: 320, 192: 208, 256: 144}  # by height: the widest accumulator that the registers can hold
+_MOST_SPARE_SLOTS = 4
+_BARRIER_BYTES = 512
+
+_KERNELS = ("pointer", "descriptor", "specialized")
 _LIMITS = {
     "block_m": (16, 384),
     "block_n": (16, 384),
@@ -45,17 +52,22 @@ _LIMITS = {
 class GemmConfig:
     """The tiles of a GEMM: one program computes ``block_m`` x ``block_n`` of C, in steps of ``block_k`` along K.
 
-    These three are CK's kMPerBlock, kNPerBlock and kKPerBlock. They are powers of two, with one exception: the TMA
-    kernel's ``block_n``, or with ``swap`` its ``block_m``, may be a sum of two powers of two, such as 192 or 288.
+    These three are CK's kMPerBlock, kNPerBlock and kKPerBlock. They are powers of two, except in Hopper's two kernels.
+    There, with ``swap``, ``block_m`` and ``block_n`` trade the following rules:
+
+    - The TMA kernel's ``block_n`` may be a sum of two powers of two, such as 192 or 288.
+    - The warp-specialised kernel's ``block_m`` is 64, 128, 192 or 256, and its ``block_n`` is a sum of up to three
+      powers of two, such as 208. Its ``block_k`` is 64, its ``split_k`` 1, and its ``num_warps`` 4: it has that many
+      for each 64 of ``block_m``.
 
     Attributes:
         num_warps: the waves in a block. CK's kBlockSize is this times the wave size.
         num_stages: the steps along K that are in flight at once.
         split_k: the programs that share one tile, each over a part of K.
         group_m: the rows of tiles in one band of the "grouped" map.
-        kernel: "pointer", or "descriptor" for Hopper's TMA kernel. Where that cannot run, the pointer kernel runs with
-            the nearest tiles that it has.
-        swap: for the TMA kernel only: multiply as B A^T, so that the accumulator holds a tile of C transposed.
+        kernel: "pointer"; or on Hopper "descriptor" for the TMA kernel and "specialized" for the warp-specialised one.
+            Where those cannot run, the pointer kernel runs with the nearest tiles that it has.
+        swap: for Hopper's kernels only: multiply as B A^T, so that the accumulator holds a tile of C transposed.
     """
 
     block_m: int = 128
@@ -78,10 +90,29 @@ class GemmConfig:
             if not isinstance(value, int):  # such as one of NumPy's integers
                 object.__setattr__(self, name, operator.index(value))
         if self.kernel not in _KERNELS:
-            raise ValueError(f"kernel must be 'pointer' or 'descriptor', not {self.kernel!r}")
-        if self.swap and self.kernel != "descriptor":
-            raise ValueError("swap needs kernel='descriptor'")
+            raise ValueError(f"kernel must be 'pointer', 'descriptor' or 'specialized', not {self.kernel!r}")
+        if self.swap and self.kernel == "pointer":
+            raise ValueError("swap needs kernel='descriptor' or kernel='specialized'")
+        if self.kernel == "specialized":
+            self._check_specialized_tile()
+        else:
+            self._check_powers_of_2()
 
+    def _check_specialized_tile(self) -> None:
+        height, width = self.sides
+        height_name, width_name = ("block_n", "block_m") if self.swap else ("block_m", "block_n")
+        if (self.block_k, self.num_warps, self.split_k) != (CONSUMER_ROWS, 4, 1):
+            raise ValueError("kernel='specialized' needs block_k=64, num_warps=4 and split_k=1")
+        if self.num_stages < 2:
+            raise ValueError("kernel='specialized' needs num_stages of at least 2")
+        if height not in _WIDEST:
+            raise ValueError(f"{height_name} must be one of {[*_WIDEST]}, not {height}")
+        if width % _LEAST_SIDE != 0 or width.bit_count() > MOST_BLOCKS:
+            raise ValueError(f"{width_name} must be a sum of at most three powers of two from 16 up, not {width}")
+        if width > _WIDEST[height]:
+            raise ValueError(f"with {height_name}={height}, {width_name} can be at most {_WIDEST[height]}, not {width}")
+
+    def _check_powers_of_2(self) -> None:
         accumulator_width = "block_m" if self.swap else "block_n"
         for name in ("block_m", "block_n", "block_k", "num_warps"):
             value = getattr(self, name)
@@ -103,6 +134,11 @@ class GemmConfig:
 def power_of_2_below(number: int) -> int:
     """The largest power of two that is at most ``number``."""
     return 1 << (number.bit_length() - 1)
+
+
+def powers_of_2_in(number: int) -> list[int]:
+    """The different powers of two that add up to ``number``, the largest first."""
+    return [1 << bit for bit in reversed(range(number.bit_length())) if number >> bit & 1]
 
 
 def pack_config(config: GemmConfig) -> tuple[int, ...]:
@@ -137,6 +173,8 @@ def choose_config(problem: Problem, processor: Processor, wanted: GemmConfig | N
     can_load = tma_descriptors.can_load(problem) and tma_descriptors.can_cut(problem.b, wanted.block_n)
     if wanted.kernel == "descriptor" and not (has_tma_kernel and can_load):
         wanted = _fit_pointer_config(wanted, problem, processor)
+    if wanted.kernel == "specialized" and not (processor.is_hopper and tma_descriptors.can_specialize(problem)):
+        wanted = _fit_pointer_config(wanted, problem, processor)
     if is_int8 and wanted.block_k < _LEAST_INT8_BLOCK_K:
         raise ValueError(f"an int8 GEMM needs a block_k of at least {_LEAST_INT8_BLOCK_K}, not {wanted.block_k}")
     return wanted
@@ -162,7 +200,7 @@ def hopper_config(row: int, split_k: int, itemsize: int = 2) -> GemmConfig:
         num_stages=int(table.num_stages[row]),
         split_k=split_k,
         group_m=_HOPPER_GROUP_M,
-        kernel="descriptor",
+        kernel="specialized" if table.specialized[row] else "descriptor",
         swap=bool(table.swap[row]),
     )
 
@@ -242,6 +280,14 @@ def strip_width(problem: Problem, config: GemmConfig, processor: Processor) -> i
         free_bytes -= config.num_stages * stage_bytes
     columns_that_fit = max(free_bytes // (height * _stored_itemsize(problem, config)), _LEAST_SIDE)
     return power_of_2_below(min(width, 128, columns_that_fit))
+
+
+def spare_slots(config: GemmConfig, processor: Processor) -> int:
+    """How many strips of C each consumer of the warp-specialised kernel can hold in the LDS that the stages leave."""
+    height, width = config.sides
+    row_bytes = 2 * config.block_k
+    free_bytes = processor.lds_bytes - _BARRIER_BYTES - config.num_stages * (height + width) * row_bytes
+    return max(1, min(free_bytes // (height * row_bytes), _MOST_SPARE_SLOTS))
 
 
 def tile_for_summing(problem: Problem, processor: Processor) -> tuple[int, int]:

@@ -25,6 +25,8 @@ SIDE = gl.constexpr(64)
 _tma_load = tma.async_load if hasattr(tma, "async_load") else tma.async_copy_global_to_shared
 _tma_store = tma.async_store if hasattr(tma, "async_store") else tma.async_copy_shared_to_global
 _sync_warps = gl.barrier if hasattr(gl, "barrier") else gl.thread_barrier
+_LDS = gl.shared_memory_descriptor
+_reinterpret = _LDS.reinterpret if hasattr(_LDS, "reinterpret") else _LDS._reinterpret
 
 
 @dataclass(frozen=True)
@@ -413,7 +415,8 @@ def _store_strip(
         tma.store_wait(FORM.spare - 1 if TURN > 0 else 0)
     rounded = block.to(desc.dtype)
     _sync_warps()
-    lds = _slot(stages, CONSUMER, slot, FORM)._reinterpret(desc.dtype, desc.block_shape, desc.layout)
+    AS_STRIPS: gl.constexpr = [SIDE * SIDE // block.numel, block.shape[0], block.shape[1]]
+    lds = _reinterpret(_slot(stages, CONSUMER, slot, FORM), desc.dtype, AS_STRIPS, desc.layout).index(0)
     lds.store(rounded)
     hopper.fence_async_shared()  # TMA reads LDS by another path than the one that this store took
     _sync_warps()
