@@ -9,8 +9,6 @@ import numpy as np
 import torch
 import triton
 from triton.runtime import Autotuner, Config, Heuristics, JITFunction, KernelInterface
-from triton.runtime.jit import TensorWrapper
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 from .memory import check_memory
 
@@ -129,9 +127,9 @@ def _tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
     for value in values:
         if isinstance(value, torch.Tensor):
             yield value
-        elif isinstance(value, TensorDescriptor | TensorWrapper):
-            yield value.base
         elif isinstance(value, tuple):
             yield from _tensors(value)
         elif isinstance(value, np.ndarray):
             raise TypeError("a kernel takes torch tensors, not NumPy arrays; wrap the array in torch.from_numpy")
+        elif isinstance(getattr(value, "base", None), torch.Tensor):  # a descriptor, also Gluon's, or a TensorWrapper
+            yield value.base

@@ -127,8 +127,11 @@ def best_candidate(problem: Problem, compute_units: int) -> tuple[int, int]:
 
 def _usable(problem: Problem) -> np.ndarray:
     """For each of `TILES`, whether it can run this problem."""
-    can_cut = np.array([tma_descriptors.can_cut(problem.b, int(block_n)) for block_n in TILES.block_n])
-    return can_cut & ((TILES.specialized == 0) | tma_descriptors.can_specialize(problem))
+    usable = (TILES.specialized == 0) | tma_descriptors.can_specialize(problem)
+    if len(problem.b.rows.sizes) > 1:
+        usable &= [tma_descriptors.can_cut(problem.b, int(block_n)) for block_n in TILES.block_n]
+        usable &= TILES.swap == 0  # as X, such a B would pass through the registers, which is slow
+    return usable
 
 
 def worth_splitting(m: int, n: int, k: float, split_k: Numbers, compute_units: int) -> np.ndarray:

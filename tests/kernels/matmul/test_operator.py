@@ -7,10 +7,22 @@ import torch
 import triton
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
 
 from ckbook.kernels import GemmConfig, gemm
+from ckbook.kernels.matmul.tuning import pack_config
 
-from .checks import assert_product, random
+from .checks import CONFIGS, assert_product, random
+
+
+class Log(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        self.seen.append(str(function))
+        return function(*args, **(kwargs or {}))
 
 
 def leaves(device, dtype=torch.float32, shape=(2, 9, 24)):
@@ -55,6 +67,62 @@ def test_second_derivatives_of_the_plain_form():
     a, b, _ = leaves("cpu")
     found, expected = penalty(gemm, a, b), penalty(functional.linear, a, b)
     assert (found - expected).norm() < 1e-5 * expected.norm()
+
+
+@pytest.mark.parametrize("config", ["pointer split", "descriptor", "descriptor swapped", "descriptor two blocks"])
+def test_every_kernel_stores_z(device, config):
+    a, b, bias = random(70, 40, device=device), random(72, 40, device=device), random(72, device=device)
+    c, z = torch.ops.ckbook.gemm_with_z(a, b, bias, "silu", None, "auto", pack_config(CONFIGS[config]), None)
+    assert_product(c, a, b, bias, "silu")
+    assert_product(z, a, b, bias)
+
+
+@pytest.mark.parametrize(("out_dtype", "products"), [(None, 2), (torch.half, 3)])
+def test_z_is_computed_again_only_if_the_result_is_coarser_than_the_operands(out_dtype, products):
+    a, b, _ = leaves("cpu")
+    with Log() as log:
+        gemm(a, b.detach(), epilogue="gelu", out_dtype=out_dtype).sum().backward()
+    assert sum(name in ("ckbook.gemm.default", "ckbook.gemm_with_z.default") for name in log.seen) == products
+
+
+@pytest.mark.parametrize("weights", [(0, 2), (3, 2)])
+def test_z_has_a_gradient_of_its_own(weights):
+    def loss(*results):
+        return sum(weight * result.sum() for weight, result in zip(weights, results, strict=True) if weight)
+
+    a, b, _ = leaves("cpu")
+    found = loss(*torch.ops.ckbook.gemm_with_z(a, b, None, "silu", None, "auto", None, None))
+    z = a.double() @ b.double().T
+    torch.testing.assert_close(*(torch.autograd.grad(y, a) for y in (found, loss(functional.silu(z), z))))
+
+
+@pytest.mark.parametrize("epilogue", ["gelu", "silu"])
+def test_a_z_that_overflows_fp16_has_a_slope(device, epilogue):
+    a = torch.tensor([[-6e4], [6e4]], dtype=torch.half, device=device, requires_grad=True)
+    gemm(a, a.new_full((1, 1), 2), epilogue=epilogue).backward(torch.ones_like(a))
+    assert a.grad.tolist() == [[0], [2]]
+
+
+def test_a_second_derivative_through_the_kept_z_is_refused():
+    a, b, _ = leaves("cpu")
+    (da,) = torch.autograd.grad(gemm(a, b, epilogue="silu").sum(), a, create_graph=True)
+    with pytest.raises(RuntimeError, match="has no gradient"):
+        torch.autograd.grad(da.sum(), b)
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpointing_an_activation(reentrant):
+    a, b, _ = leaves("cpu")
+    checkpoint(lambda a: gemm(a, b, epilogue="silu"), a, use_reentrant=reentrant).sum().backward()
+    (expected,) = torch.autograd.grad(functional.silu(a.double() @ b.double().T).sum(), a)
+    torch.testing.assert_close(a.grad, expected)
+
+
+def test_vmap_with_a_gradient_through_an_activation():
+    a, b, _ = leaves("cpu")
+    found = torch.vmap(lambda rows: gemm(rows, b, epilogue="silu"))(a)
+    expected = functional.silu(a.double() @ b.double().T)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), (a, b)) for y in (found, expected)))
 
 
 def test_autocast_with_mixed_operands(device):
@@ -103,6 +171,8 @@ def test_opcheck(device, epilogue):
     results_out = torch.library.opcheck(
         torch.ops.ckbook.gemm_out.default, (out, a.detach(), b.detach(), None, *options)
     )
+    if epilogue:
+        torch.library.opcheck(torch.ops.ckbook.gemm_with_z.default, (a, b, bias, *options))
     assert {*results.values(), *results_out.values()} == {"SUCCESS"}
 
 
@@ -129,15 +199,8 @@ def test_torch_compile_with_out_and_with_an_own_epilogue(device):
 
 
 def test_modes_and_meta_tensors_see_the_operator():
-    seen = []
-
-    class Log(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            seen.append(str(function))
-            return function(*args, **(kwargs or {}))
-
     a = torch.ones(3, 8)
-    with Log():
+    with Log() as log:
         gemm(a, a)
-    assert seen == ["ckbook.gemm.default"]
+    assert log.seen == ["ckbook.gemm.default"]
     assert gemm(a.to("meta"), a.to("meta"), out_dtype=torch.half).shape == (3, 3)

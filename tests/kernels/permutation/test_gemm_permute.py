@@ -11,8 +11,10 @@ from torch.nn import functional
 
 from ckbook import runtime
 from ckbook.kernels import GemmConfig, gemm, gemm_permute
+from ckbook.kernels.matmul import plan
 from ckbook.kernels.matmul.problem import Destination
 from ckbook.kernels.planning import view_of
+from ckbook.runtime.devices import Processor
 
 from ..matmul.checks import CONFIGS, DTYPES, assert_product, random
 
@@ -49,6 +51,35 @@ def test_every_kernel_stores_every_kind_of_view(device, config, m, n, shape, per
     check(m, n, shape, perm, device, config=CONFIGS[config], bias=random(n, device=device), epilogue="relu")
 
 
+@pytest.mark.parametrize("config", ["pointer split", "descriptor", "descriptor swapped", "descriptor two blocks"])
+@pytest.mark.parametrize(
+    ("shape", "perm"),
+    [
+        ((40, 8, 10), (0, 2, 1)),  # a tile of B is a box, and the last one is cut off
+        ((40, 6, 12), (0, 2, 1)),  # it is no box
+        ((40, 2, 16, 2), (1, 0, 3, 2)),  # pairs are taken apart
+    ],
+)
+def test_a_permutation_within_a_row(device, config, shape, perm):
+    n = math.prod(shape[1:])
+    check(40, n, shape, perm, device, config=CONFIGS[config], bias=random(2 * n, device=device)[::2])
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_copy_of_b_in_the_order_of_the_result(monkeypatch, transposed):
+    a, bias = random(9, 24), random(30)
+    b = random(24, 30).T if transposed else random(30, 24)
+    with_copy, hopper = plan._with_a_copy_of_b, Processor("sm90", 132, 1 << 18)
+    monkeypatch.setattr(plan, "_LEAST_ROWS_TO_COPY_B", 1)
+    monkeypatch.setattr(plan, "_with_a_copy_of_b", lambda problem, options, _: with_copy(problem, options, hopper))
+    plan.plan_gemm.cache_clear()
+    try:
+        found = gemm_permute(a, b, (9, 6, 5), (0, 2, 1), bias=bias)
+    finally:
+        plan.plan_gemm.cache_clear()
+    assert_permuted_product(found, a, b, (9, 6, 5), (0, 2, 1), bias)
+
+
 @pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @settings(max_examples=30)
 @given(st.lists(st.sampled_from([1, 2, 3, 4, 7, 8, 16]), min_size=2, max_size=5), st.data())
@@ -82,7 +113,7 @@ def test_types_and_the_same_bits_as_gemm(device, dtype):
         assert torch.equal(found, gemm(a, b, out_dtype=out_dtype).view(2, 40, 2, 32).permute(perm))
 
 
-@pytest.mark.parametrize("perm", HEADS)
+@pytest.mark.parametrize("perm", [*HEADS, (0, 1, 3, 2)])
 def test_heads_leave_by_tma_in_one_launch(perm):
     a = torch.empty(4096, 4096, dtype=torch.bfloat16)
     with runtime.compile_only("sm90") as found:

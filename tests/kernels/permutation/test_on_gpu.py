@@ -21,7 +21,7 @@ def test_every_permutation_of_a_large_tensor(first):
             assert torch.equal(permute(x, perm), x.permute(perm)), perm
 
 
-@pytest.mark.parametrize("perm", HEADS)
+@pytest.mark.parametrize("perm", [*HEADS, (0, 1, 3, 2)])
 @pytest.mark.parametrize(
     ("shape", "k"),
     [
