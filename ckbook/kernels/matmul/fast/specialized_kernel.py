@@ -214,14 +214,13 @@ def _next_stage(stage: gl.tensor, lap: gl.tensor, FORM: gl.constexpr) -> gl.tupl
 def _produce(sources: gl.tuple, stages: Stages, work: Work, FORM: gl.constexpr, TILE_MAP: gl.constexpr) -> None:
     """Fill each stage as soon as it is empty. So the next tile's operands arrive while this tile is stored."""
     stage, lap = gl.to_tensor(FORM.early), gl.to_tensor(0)
-    first_step = stage
     for tile in range(gl.program_id(0), work.m_tiles * work.n_tiles, gl.num_programs(0)):
         x0, y0 = _first_rows(tile, work, FORM, TILE_MAP)
+        first_step = gl.where(tile == gl.program_id(0), FORM.early, 0)
         for step in range(first_step, work.k_steps):
             mbarrier.wait(stages.empty.index(stage), lap ^ 1)  # a new mbarrier counts the lap before as complete
             _fill(sources, stages, stage, x0, y0, step * SIDE, FORM)
             stage, lap = _next_stage(stage, lap, FORM)
-        first_step = gl.to_tensor(0)
 
 
 @gluon.jit
