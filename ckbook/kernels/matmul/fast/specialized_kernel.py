@@ -288,16 +288,15 @@ def _consume(
                 stage, lap = _next_stage(stage, lap, FORM)
         else:
             # The matrix instructions of one step run while the next step's are issued, so a stage is freed a step late.
-            previous = stage
             for step in range(work.k_steps):
                 mbarrier.wait(stages.full.index(stage), lap)
                 running = _multiply(CONSUMER, stages, stage, accs, FORM)
                 _wait_for(accs, BLOCKS)
-                _release(stages, previous, step > 0)
-                accs, previous = running, stage
+                _release(stages, (stage + FORM.stages - 1) % FORM.stages, step > 0)
+                accs = running
                 stage, lap = _next_stage(stage, lap, FORM)
             accs = _wait_for(accs, 0)
-            _release(stages, previous, True)
+            _release(stages, (stage + FORM.stages - 1) % FORM.stages, True)
 
         is_last = tile + gl.num_programs(0) >= tiles
         _store_tile(CONSUMER, stages, accs, results, bias, x0 + CONSUMER * SIDE, y0, is_last, FORM, EPILOGUE)
