@@ -3,7 +3,8 @@
     python scripts/tune_gemm.py measure samples.json     on the GPU: time the table's tiles on random shapes
     python scripts/tune_gemm.py fit samples.json ...     anywhere (needs SciPy): rewrite hopper_costs.json
 
-To try a new tile, add a row to hopper_costs.json with any costs, then measure and fit.
+To try a new tile, add a row to hopper_costs.json with any costs, then measure and fit. With `--first-row N`, both steps
+leave the earlier rows and the machine's costs as they are.
 """
 
 import argparse
@@ -27,8 +28,7 @@ from ckbook.kernels.matmul import hopper_cost_model as model
 from ckbook.kernels.matmul.hopper_cost_model import TILES, MachineCosts, TileTable
 from ckbook.kernels.matmul.tuning import hopper_config
 
-ROWS = range(len(TILES.block_m))
-GIVEN_COLUMNS = ("block_m", "block_n", "block_k", "num_warps", "num_stages", "swap")
+GIVEN_COLUMNS = ("block_m", "block_n", "block_k", "num_warps", "num_stages", "swap", "specialized")
 """The first columns of the table, which say what a tile is. The others are its costs, and are fitted."""
 GIVEN = np.stack([getattr(TILES, name) for name in GIVEN_COLUMNS], axis=1)
 
@@ -50,11 +50,11 @@ def check(row: int, split_k: int) -> None:
         raise RuntimeError(f"{config} gives a wrong result")
 
 
-def contenders(m: int, n: int, k: int, compute_units: int) -> list[kernels.GemmConfig]:
-    """The candidates that have a chance on this shape, judged without the fitted costs."""
+def contenders(m: int, n: int, k: int, rows: range, compute_units: int) -> list[tuple[int, int]]:
+    """The rows and values of split_k that have a chance on this shape, judged without the fitted costs."""
     worth_splitting = {split_k: model.worth_splitting(m, n, k, split_k, compute_units) for split_k in model.SPLITS}
-    configs = []
-    for row in ROWS:
+    candidates = []
+    for row in rows:
         block_m = TILES.block_m[row]
         block_n = TILES.block_n[row]
         if block_m > max(64, 1.7 * m):  # much of the tile would be padding
@@ -66,37 +66,36 @@ def contenders(m: int, n: int, k: int, compute_units: int) -> list[kernels.GemmC
             continue
         splits = [split_k for split_k in model.SPLITS if split_k > 1 and worth_splitting[split_k][row]]
         two_largest = splits[-2:]
-        configs += [hopper_config(row, split_k) for split_k in (1, *two_largest)]
-    return configs
+        candidates += [(row, split_k) for split_k in (1, *two_largest)]
+    return candidates
 
 
-def measure_shape(m: int, n: int, k: int, compute_units: int) -> dict[str, Any]:
+def measure_shape(m: int, n: int, k: int, rows: range, compute_units: int) -> dict[str, Any]:
     """One sample. Each of its ``times`` is a list: the `GIVEN_COLUMNS`, split_k and the microseconds."""
     a, b = operands(m, n, k)
-    configs = contenders(m, n, k, compute_units)
+    candidates = contenders(m, n, k, rows, compute_units)
     calls: dict[Any, Callable[[], torch.Tensor]] = {}
-    for config in configs:
-        calls[config] = functools.partial(kernels.gemm, a, b, config=config)
+    for candidate in candidates:
+        calls[candidate] = functools.partial(kernels.gemm, a, b, config=hopper_config(*candidate))
     calls["cublas"] = functools.partial(torch.mm, a, b.T)
-    times = device_times(calls, rounds=1, burst=5)
-    rows = []
-    for config in configs:
-        tile = [getattr(config, name) for name in GIVEN_COLUMNS]
-        rows.append([*tile, config.split_k, statistics.median(times[config])])
-    return {"shape": [m, n, k], "cublas": statistics.median(times["cublas"]), "times": rows}
+    medians = {name: statistics.median(times) for name, times in device_times(calls, rounds=1, burst=5).items()}
+    entries = [[*map(int, GIVEN[row]), split_k, medians[row, split_k]] for row, split_k in candidates]
+    return {"shape": [m, n, k], "cublas": medians["cublas"], "times": entries}
 
 
-def measure(path: Path, seconds: float, seed: int) -> None:
+def measure(path: Path, seconds: float, seed: int, first_row: int) -> None:
+    rows = range(first_row, len(GIVEN))
     with multiprocessing.get_context("spawn").Pool(min(16, multiprocessing.cpu_count())) as pool:
         # Triton compiles one kernel for an argument of 1, one for a multiple of 16, and one for any other.
-        pool.starmap(check, [(row, split_k) for row in ROWS for split_k in (1, 2, 16)], chunksize=1)
+        splits = [(row, split_k) for row in rows if not TILES.specialized[row] for split_k in (2, 16)]
+        pool.starmap(check, [(row, 1) for row in rows] + splits, chunksize=1)
     compute_units = torch.cuda.get_device_properties().multi_processor_count
     rng = random.Random(seed)
     end = time.monotonic() + seconds
     samples = []
     while time.monotonic() < end:
         m, n, k = random_shape(rng)
-        samples.append(measure_shape(m, n, k, compute_units))
+        samples.append(measure_shape(m, n, k, rows, compute_units))
     path.write_text(json.dumps({"device": torch.cuda.get_device_name(), "units": compute_units, "samples": samples}))
 
 
@@ -142,7 +141,7 @@ def first_guess() -> np.ndarray:
     return np.concatenate([machine, tile_costs.ravel()])
 
 
-def fit(paths: list[Path]) -> None:
+def fit(paths: list[Path], first_row: int) -> None:
     from scipy.optimize import least_squares
 
     runs = [json.loads(path.read_text()) for path in paths]
@@ -152,11 +151,14 @@ def fit(paths: list[Path]) -> None:
     best_of_samples = np.array([timings.measured[entries].min() for entries in entries_of_samples])
     best = best_of_samples[timings.sample]
     guess = first_guess()
+    present = np.concatenate([model.MACHINE, np.stack(TILES[len(GIVEN_COLUMNS) :], axis=1).ravel()])
+    kept = len(model.MACHINE) + first_row * (len(TILES) - len(GIVEN_COLUMNS)) if first_row else 0
 
     # The unknowns are the logarithms of each cost over its guess, which keeps every cost positive.
     def costs(logs: np.ndarray) -> tuple[MachineCosts, np.ndarray]:
         """The machine's costs, and the whole table as [tiles, columns]."""
-        machine, tile_costs = np.split(guess * np.exp(logs), [len(MachineCosts._fields)])
+        all_costs = np.concatenate([present[:kept], guess[kept:] * np.exp(logs)])
+        machine, tile_costs = np.split(all_costs, [len(MachineCosts._fields)])
         return MachineCosts(*machine), np.hstack([GIVEN, tile_costs.reshape(len(GIVEN), -1)])
 
     def predict(logs: np.ndarray) -> np.ndarray:
@@ -170,9 +172,12 @@ def fit(paths: list[Path]) -> None:
         pull_towards_guess = 0.02 * logs  # for costs that few timings depend on
         return np.concatenate([errors, pull_towards_guess])
 
-    logs = least_squares(residuals, np.zeros_like(guess), loss="soft_l1", f_scale=0.1, max_nfev=40).x
+    logs = least_squares(residuals, np.zeros_like(guess[kept:]), loss="soft_l1", f_scale=0.1, max_nfev=40).x
     machine, table = costs(logs)
-    write_costs(f"{len(samples)} random shapes, measured on {runs[0]['device']}", machine, table)
+    source = f"{len(samples)} random shapes, measured on {runs[0]['device']}"
+    if first_row:
+        source = f"{json.loads(model.COSTS_FILE.read_text())['fitted_to']}; from row {first_row}, {source}"
+    write_costs(source, machine, table)
 
     predicted = predict(logs)
     chosen = [entries[predicted[entries].argmin()] for entries in entries_of_samples]
@@ -208,8 +213,9 @@ if __name__ == "__main__":
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--seconds", type=float, default=120, help="how long to measure, after compiling")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--first-row", type=int, default=0, help="of the table, counted from 0")
     arguments = parser.parse_args()
     if arguments.step == "measure":
-        measure(arguments.files[0], arguments.seconds, arguments.seed)
+        measure(arguments.files[0], arguments.seconds, arguments.seed, arguments.first_row)
     else:
-        fit(arguments.files)
+        fit(arguments.files, arguments.first_row)

@@ -206,7 +206,7 @@ def run_gemm_permute_with_z(
     plan = plan_for(a, b, bias, c, options, keeps_z=True)
     plan.check_cpu_limit()  # before the results are allocated
     z = a.new_empty(result_shape, dtype=dtype)
-    return plan.run(a, b, bias, torch.empty_like(z), z), z
+    return plan.run(a, b, bias, a.new_empty(result_shape, dtype=dtype), z), z
 
 
 def fake_gemm_permute_with_z(
