@@ -4,7 +4,7 @@
     python scripts/tune_gemm.py fit samples.json ...     anywhere (needs SciPy): rewrite hopper_costs.json
 
 To try a new tile, add a row to hopper_costs.json with any costs, then measure and fit. With `--first-row N`, both steps
-leave the earlier rows and the machine's costs as they are.
+leave the earlier rows and the machine's costs as they are. The new rows may then be measured on another Hopper GPU.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from ckbook.kernels.matmul import hopper_cost_model as model
 from ckbook.kernels.matmul.hopper_cost_model import TILES, MachineCosts, TileTable
 from ckbook.kernels.matmul.tuning import hopper_config
 
-GIVEN_COLUMNS = ("block_m", "block_n", "block_k", "num_warps", "num_stages", "swap", "specialized")
+GIVEN_COLUMNS = ("block_m", "block_n", "block_k", "num_warps", "num_stages", "group_m", "swap", "specialized")
 """The first columns of the table, which say what a tile is. The others are its costs, and are fitted."""
 GIVEN = np.stack([getattr(TILES, name) for name in GIVEN_COLUMNS], axis=1)
 
@@ -51,12 +51,16 @@ def check(row: int, split_k: int) -> None:
 
 
 def contenders(m: int, n: int, k: int, rows: range, compute_units: int) -> list[tuple[int, int]]:
-    """The rows and values of split_k that have a chance on this shape, judged without the fitted costs."""
+    """The rows and values of split_k that have a chance on this shape, judged by their sizes."""
     worth_splitting = {split_k: model.worth_splitting(m, n, k, split_k, compute_units) for split_k in model.SPLITS}
-    candidates = []
+    times = model.modelled_time(m, n, k, 1, TILES, model.MACHINE, compute_units)
+    # The best of the earlier rows shows how this GPU differs from the one on which they were measured.
+    candidates = [(int(times[: rows.start].argmin()), 1)] if rows.start else []
     for row in rows:
         block_m = TILES.block_m[row]
         block_n = TILES.block_n[row]
+        if np.isinf(times[row]):
+            continue
         if block_m > max(64, 1.7 * m):  # much of the tile would be padding
             continue
         # Small tiles are inefficient, so they win only in a few rounds. They get more if one covers all of M.
@@ -135,9 +139,10 @@ def first_guess() -> np.ndarray:
     area = TILES.block_m * TILES.block_n
     step = (2.5e-7 * area + 1e-3) * TILES.block_k
     traffic = 2e-5 * (TILES.block_m + TILES.block_n) * TILES.block_k
+    start = 0.5 * TILES.specialized  # a guess of 0 stays 0
     store = 1 + area / 2e4
     sharing = np.full(len(area), 0.2)
-    tile_costs = np.stack([step, traffic, store, sharing, sharing], axis=1)
+    tile_costs = np.stack([step, traffic, start, store, sharing, sharing], axis=1)
     return np.concatenate([machine, tile_costs.ravel()])
 
 
@@ -152,12 +157,14 @@ def fit(paths: list[Path], first_row: int) -> None:
     best = best_of_samples[timings.sample]
     guess = first_guess()
     present = np.concatenate([model.MACHINE, np.stack(TILES[len(GIVEN_COLUMNS) :], axis=1).ravel()])
-    kept = len(model.MACHINE) + first_row * (len(TILES) - len(GIVEN_COLUMNS)) if first_row else 0
+    is_unknown = np.ones(len(guess), dtype=bool)
+    is_unknown[len(model.MACHINE) :][: first_row * (len(TILES) - len(GIVEN_COLUMNS))] = False
 
     # The unknowns are the logarithms of each cost over its guess, which keeps every cost positive.
     def costs(logs: np.ndarray) -> tuple[MachineCosts, np.ndarray]:
         """The machine's costs, and the whole table as [tiles, columns]."""
-        all_costs = np.concatenate([present[:kept], guess[kept:] * np.exp(logs)])
+        all_costs = present.copy()
+        all_costs[is_unknown] = guess[is_unknown] * np.exp(logs)
         machine, tile_costs = np.split(all_costs, [len(MachineCosts._fields)])
         return MachineCosts(*machine), np.hstack([GIVEN, tile_costs.reshape(len(GIVEN), -1)])
 
@@ -172,10 +179,11 @@ def fit(paths: list[Path], first_row: int) -> None:
         pull_towards_guess = 0.02 * logs  # for costs that few timings depend on
         return np.concatenate([errors, pull_towards_guess])
 
-    logs = least_squares(residuals, np.zeros_like(guess[kept:]), loss="soft_l1", f_scale=0.1, max_nfev=40).x
+    logs = least_squares(residuals, np.zeros(is_unknown.sum()), loss="soft_l1", f_scale=0.1, max_nfev=40).x
     machine, table = costs(logs)
     source = f"{len(samples)} random shapes, measured on {runs[0]['device']}"
     if first_row:
+        machine = model.MACHINE
         source = f"{json.loads(model.COSTS_FILE.read_text())['fitted_to']}; from row {first_row}, {source}"
     write_costs(source, machine, table)
 

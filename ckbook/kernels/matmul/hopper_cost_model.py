@@ -21,6 +21,7 @@ COSTS_FILE = Path(__file__).with_name("hopper_costs.json")
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 """The values of split_k that are considered."""
 
+_LONGEST_COLUMN = 16  # in tiles; if they go down a longer one, too few of a round share their part of A
 _BAND_STEP = 128  # the top band's rows are a multiple of this
 _MOST_BOTTOM_ROWS = 4096  # bounds the search for the place to cut
 _LEAST_BANDED_TIME = 70.0  # below this, the host could not keep up with two launches
@@ -38,6 +39,8 @@ class TileTable(NamedTuple):
     block_k: np.ndarray
     num_warps: np.ndarray
     num_stages: np.ndarray
+    group_m: np.ndarray
+    """With 16, a round of 128 x 256 tiles covers a square of C. With 1 and ``swap``, the tiles go down the columns."""
     swap: np.ndarray
     specialized: np.ndarray
     """1 for the warp-specialised kernel, and 0 for the TMA kernel."""
@@ -47,6 +50,8 @@ class TileTable(NamedTuple):
     """The time of one step along K, when its operands arrive in time."""
     traffic: np.ndarray
     """The time of one step's loads, when every compute unit is loading."""
+    start: np.ndarray
+    """What the kernel adds to the fixed time of a launch."""
     store: np.ndarray
     """The time to start one tile and to store it."""
     sharing_a: np.ndarray
@@ -106,7 +111,9 @@ def modelled_time(
 
     second_launch = machine.split + machine.per_million_partials * 1e-6 * split_k * m * n
     summing = np.where(split_k > 1, second_launch, 0.0)
-    return machine.launch + rounds * tiles.store + _overlap(main_loop, fetching) + summing
+    start = machine.launch + tiles.start
+    time = start + rounds * tiles.store + _overlap(main_loop, fetching) + summing
+    return np.where((tiles.group_m == 1) & (m_tiles > _LONGEST_COLUMN), np.inf, time)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:

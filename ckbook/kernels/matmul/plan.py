@@ -1,11 +1,11 @@
 """From the shapes, strides and options of a GEMM to its launches.
 
 `plan_gemm` runs once for each kind of call, and its result is cached. Most plans are one launch of the pointer kernel,
-the TMA kernel or the warp-specialised kernel. Three kinds of plan have two launches:
+the TMA kernel or the warp-specialised kernel. Three kinds of plan have more:
 
 - With split-K, the kernel writes partial sums, and a second kernel adds them.
 - On Hopper, C may be cut into two bands of rows, each with the tiles that suit it.
-- On Hopper, `gemm_permute` may first copy B with its rows in the order of the result.
+- On Hopper, an operand may first be copied into a better layout; see `copies`.
 """
 
 import math
@@ -17,15 +17,14 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ckbook.base.integers import block_side, cdiv
+from ckbook.base.integers import cdiv
 from ckbook.runtime.devices import Processor
 from ckbook.runtime.launching import RepeatedLaunch
 from ckbook.runtime.limits import check_cpu_time
 
 from ..planning import TensorView, cached_plan, contiguous_view, index_type
-from . import hopper_cost_model, tma_descriptors, tuning
+from . import copies, hopper_cost_model, tma_descriptors, tuning
 from .fast.activations import ACTIVATIONS, ACTIVATIONS_BY_TANH, SLOPES, epilogue_grad_kernel
-from .fast.gather_rows import gather_rows_kernel
 from .fast.pointer_kernel import pointer_kernel
 from .fast.split_k import sum_parts_kernel
 from .fast.tma_kernel import tma_kernel
@@ -34,8 +33,6 @@ from .tuning import GemmConfig
 
 GemmLaunch = Callable[[Tensor, Tensor, Tensor, Tensor | None, Tensor | None], None]
 """Takes a, b, c, z and the bias. It uses only their addresses, because their shapes and strides were planned for."""
-
-_LEAST_ROWS_TO_COPY_B = 1024  # a copy of B takes as long as 500 rows of C do
 
 
 class GemmPlan(NamedTuple):
@@ -81,12 +78,10 @@ def plan_gemm(
     c = contiguous_view(shape, dtype, a.device) if out is None else out
     problem = Problem.of(a, b, bias, c, tf32 and processor.has_tf32).with_long_lines()
     problem = problem._replace(has_own_epilogue=not isinstance(options.epilogue, str | None))
-    with_copy = _with_a_copy_of_b(problem, options, processor)
-    if with_copy is None:
-        config, launch = _plan_product(problem, options, processor)
-    else:
-        config, multiply = _plan_product(with_copy, options, processor)
-        launch = _plan_copy_of_b(problem.b, with_copy, multiply)
+    with_copies = copies.with_copies(problem) if _may_copy(options, processor) else problem
+    config, launch = _plan_product(with_copies, options, processor)
+    if with_copies != problem:
+        launch = _after_copies(problem, with_copies, launch)
     cpu_seconds = tuning.interpreter_seconds(problem, config) if processor.is_interpreter else 0.0
     return GemmPlan(problem, shape, config, cpu_seconds, launch)
 
@@ -321,40 +316,20 @@ def _advance(tensor: Tensor, elements: int) -> Tensor:
     return tensor.as_strided((1,), (1,), tensor.storage_offset() + elements)
 
 
-# A copy of B. `Problem.with_long_lines` may order the rows of B so that a tile of them is no box, as with 24 heads. The
-# pointer kernel can follow any order, but the TMA kernel is so much faster that it pays for a copy.
+# Copies of the operands
 
 
-def _with_a_copy_of_b(problem: Problem, options: GemmOptions, processor: Processor) -> Problem | None:
-    """The problem whose B is a plain matrix with the rows in their new order. None if no copy is worth making."""
-    is_reordered = len(problem.b.rows.sizes) > 1
-    if not is_reordered or options.config or not processor.is_hopper or problem.m < _LEAST_ROWS_TO_COPY_B:
-        return None
-    pitch = cdiv(problem.k, 16) * 16  # aligns every row
-    copy = TensorView((problem.n, problem.k), (pitch, 1), problem.dtype, True, problem.device)
-    with_copy = problem._replace(b=Matrix.of(copy))
-    return with_copy if tma_descriptors.can_load(with_copy) and not tma_descriptors.can_load(problem) else None
+def _may_copy(options: GemmOptions, processor: Processor) -> bool:
+    """The copies were measured only on Hopper. A caller who chooses the tiles gets just the kernel."""
+    return processor.is_hopper and not options.config
 
 
-def _plan_copy_of_b(source: Matrix, problem: Problem, multiply: GemmLaunch) -> GemmLaunch:
-    (pitch,) = problem.b.rows.strides
-    block_k = block_side(problem.k, 16, 64 if source.transposed else 512)
-    block_n = tuning.GATHER_BLOCK // block_k
-    gather = RepeatedLaunch(
-        gather_rows_kernel,
-        cdiv(problem.n, block_n) * cdiv(problem.k, block_k),
-        N=problem.n,
-        K=problem.k,
-        pitch=pitch,
-        b_layout=source.layout,
-        BLOCK_N=block_n,
-        BLOCK_K=block_k,
-    )
+def _after_copies(problem: Problem, with_copies: Problem, multiply: GemmLaunch) -> GemmLaunch:
+    copy_a = copies.plan_copy(problem.a, with_copies.a)
+    copy_b = copies.plan_copy(problem.b, with_copies.b)
 
     def launch(a: Tensor, b: Tensor, c: Tensor, z: Tensor | None, bias: Tensor | None) -> None:
-        copy = b.new_empty((problem.n, pitch))
-        gather(b, copy)
-        multiply(a, copy, c, z, bias)
+        multiply(copy_a(a), copy_b(b), c, z, bias)
 
     return launch
 

@@ -27,6 +27,7 @@ def plan_specialized_kernel(
     """A `plan.GemmLaunch`. The kernel calls its operands X and Y. They are A and B or, with ``swap``, B and A."""
     x, y = (problem.b, problem.a) if config.swap else (problem.a, problem.b)
     height, width = config.sides
+    consumers = height // CONSUMER_ROWS
     blocks = tuning.powers_of_2_in(width)
     strips = [min(block, CONSUMER_ROWS) for block in blocks]
     c = tma_descriptors.as_matrix(problem.c)
@@ -36,16 +37,15 @@ def plan_specialized_kernel(
     describe_c = [_describe(c, s, CONSUMER_ROWS) if config.swap else _describe(c, CONSUMER_ROWS, s) for s in strips]
 
     form = Form(
-        consumers=height // CONSUMER_ROWS,
+        consumers=consumers,
         width=width,
         stages=config.num_stages,
         spare=tuning.spare_slots(config, processor),
         x_transposed=x.transposed,
         y_transposed=y.transposed,
         swap=config.swap,
-        group_m=config.group_m,
-        rs=len(blocks) > 1 and height in (128, 192),
-        early=1,
+        # Each block of Y would read X from LDS again. Where that is much, X is read once, into registers.
+        x_in_registers=len(blocks) > 1 and consumers + len(blocks) > 4,
     )
     kernel = RepeatedLaunch(
         specialized_kernel,
@@ -57,6 +57,7 @@ def plan_specialized_kernel(
         last_m0=tma_descriptors.last_tile_start(problem.a, config.block_m),
         last_n0=tma_descriptors.last_tile_start(problem.b, config.block_n),
         k_steps=cdiv(problem.k, config.block_k),
+        group_m=config.group_m,
         FORM=form,
         TILE_MAP=tile_map,
         EPILOGUE=epilogue,

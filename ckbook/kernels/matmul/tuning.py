@@ -21,18 +21,16 @@ BLOCK_ON_CPU = 16384
 SUM_BLOCK_ON_GPU = 512
 GRAD_BLOCK_ON_GPU = 2048
 GRAD_WARPS = 8
-GATHER_BLOCK = 4096
 
 _LEAST_SIDE = 16  # of a block in `tl.dot`
 _LEAST_INT8_BLOCK_K = 32  # the depth of the int8 matrix instructions
-_HOPPER_GROUP_M = 16  # a round of 128 x 256 tiles then covers a square of C
 _LDS_RESERVE = 1024  # bytes, for barriers and alignment
 _MOST_TILES_TO_RATE = 1 << 20  # to rate a map, the host lists all its tiles
 
 # For the warp-specialised kernel.
 CONSUMER_ROWS = 64
 MOST_BLOCKS = 3
-_WIDEST = {64: 320, 128: 320, 192: 208, 256: 144}  # by height: the widest accumulator that the registers can hold
+_WIDEST = {64: 320, 128: 320, 192: 208}  # by height: the widest accumulator that the registers can hold
 _MOST_SPARE_SLOTS = 4
 _BARRIER_BYTES = 512
 
@@ -56,7 +54,7 @@ class GemmConfig:
     There, with ``swap``, ``block_m`` and ``block_n`` trade the following rules:
 
     - The TMA kernel's ``block_n`` may be a sum of two powers of two, such as 192 or 288.
-    - The warp-specialised kernel's ``block_m`` is 64, 128, 192 or 256, and its ``block_n`` is a sum of up to three
+    - The warp-specialised kernel's ``block_m`` is 64, 128 or 192, and its ``block_n`` is a sum of up to three
       powers of two, such as 208. Its ``block_k`` is 64, its ``split_k`` 1, and its ``num_warps`` 4: it has that many
       for each 64 of ``block_m``.
 
@@ -199,7 +197,7 @@ def hopper_config(row: int, split_k: int, itemsize: int = 2) -> GemmConfig:
         num_warps=int(table.num_warps[row]),
         num_stages=int(table.num_stages[row]),
         split_k=split_k,
-        group_m=_HOPPER_GROUP_M,
+        group_m=int(table.group_m[row]),
         kernel="specialized" if table.specialized[row] else "descriptor",
         swap=bool(table.swap[row]),
     )
@@ -208,7 +206,8 @@ def hopper_config(row: int, split_k: int, itemsize: int = 2) -> GemmConfig:
 def _pointer_config(problem: Problem, processor: Processor) -> GemmConfig:
     """A plain rule of thumb for any GPU. No cost model stands behind its numbers."""
     # Start from 128 x 128. While some compute unit would get no tile, go down as far as 64 x 64.
-    block_m = block_side(problem.m, _LEAST_SIDE, 128)
+    is_fast_fp32 = processor.is_hopper and not problem.on_matrix_cores and problem.b.transposed  # see `copies`
+    block_m = block_side(problem.m, _LEAST_SIDE, 64 if is_fast_fp32 else 128)
     block_n = block_side(problem.n, _LEAST_SIDE, 128)
     while _tile_count(problem, block_m, block_n) < processor.compute_units and max(block_m, block_n) > 64:
         block_m, block_n = _halve_the_longer(block_m, block_n)

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from ckbook import kernels, runtime
 from ckbook.kernels import GemmConfig, gemm
-from ckbook.kernels.matmul import plan, teaching
+from ckbook.kernels.matmul import copies, operators, plan, teaching, tuning
+from ckbook.kernels.matmul.problem import GemmOptions, Problem
+from ckbook.kernels.planning import contiguous_view
 
 from .checks import CONFIGS, DTYPES, assert_product, random
 
@@ -240,6 +242,36 @@ def test_hopper_takes_two_bands_where_one_tile_size_would_waste_a_round():
         assert len(compiled) == launches
 
 
+def test_fp32_operands_are_copied_transposed_up_to_a_size(monkeypatch):
+    a, b = random(3, 23, 70, dtype=torch.float).transpose(0, 1), random(21, 70, dtype=torch.float)
+    monkeypatch.setattr(plan, "_may_copy", lambda options, processor: True)
+    monkeypatch.setattr(copies, "_LEAST_SIDE_TO_TRANSPOSE", 1)
+    monkeypatch.setattr(copies, "_LEAST_PRODUCTS_TO_TRANSPOSE", 1)
+    plan.plan_gemm.cache_clear()
+    try:
+        assert_product(gemm(a, b), a, b)
+    finally:
+        plan.plan_gemm.cache_clear()
+
+    def copied(m):
+        views = [contiguous_view(shape, a.dtype, a.device) for shape in ((m, 4096), (512, 4096), (m, 512))]
+        problem = copies.with_copies(Problem.of(*views[:2], None, views[2], tf32=False))
+        return problem.a.transposed, problem.b.transposed
+
+    assert (copied(16384), copied(16385)) == ((True, True), (False, True))
+
+
+def test_the_specialized_kernel_gives_way_where_it_cannot_run():
+    a, config = random(64, 64), GemmConfig(192, 208, 64, kernel="specialized")
+    assert_product(gemm(a, a, config=config), a, a)
+    with runtime.compile_only("sm90"):
+        assert kernels.gemm_config(a, a, config=config) == config
+        assert kernels.gemm_config(a, a, config=config, out_dtype=torch.float).kernel == "pointer"
+        assert kernels.gemm_config(a, a[:63], config=config).kernel == "pointer"  # the rows of C are misaligned
+        options = GemmOptions(halve, None, "auto", tuning.pack_config(config), None)
+        assert operators.plan_for(a, a, None, None, options).config.kernel == "pointer"
+
+
 def test_a_cpu_call_that_would_take_minutes_is_refused():
     a = torch.ones(1, 1).expand(100_000, 8192)
     with pytest.raises(runtime.CpuLimitError, match=r"100000 x 100000 x 8192 GEMM.*cpu_limit"):
@@ -247,6 +279,7 @@ def test_a_cpu_call_that_would_take_minutes_is_refused():
 
 
 A, B = torch.ones(4, 8), torch.ones(6, 8)
+SPECIALIZED = {"kernel": "specialized", "block_k": 64}
 
 
 @pytest.mark.parametrize(
@@ -278,6 +311,11 @@ A, B = torch.ones(4, 8), torch.ones(6, 8)
         ({"config": (32, 32, 32)}, TypeError, "GemmConfig"),
         ({"config": {"block_m": 48}}, ValueError, "power of two"),
         ({"config": {"block_n": 112, "kernel": "descriptor"}}, ValueError, "two powers of two"),
+        ({"config": {"kernel": "specialized"}}, ValueError, "needs block_k=64"),
+        ({"config": SPECIALIZED | {"num_stages": 1}}, ValueError, "at least 2"),
+        ({"config": SPECIALIZED | {"block_m": 96}}, ValueError, "block_m must be one of"),
+        ({"config": SPECIALIZED | {"block_n": 240}}, ValueError, "three powers of two"),
+        ({"config": SPECIALIZED | {"block_m": 192, "block_n": 256}}, ValueError, "at most 208"),
         ({"config": {"split_k": 0}}, ValueError, "between 1 and"),
         ({"config": {"block_k": 32.0}}, TypeError, "whole number"),
     ],

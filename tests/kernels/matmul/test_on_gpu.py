@@ -9,7 +9,7 @@ from ckbook import kernels
 from ckbook.bench import shapes
 from ckbook.kernels import GemmConfig, gemm
 from ckbook.kernels.matmul.hopper_cost_model import TILES
-from ckbook.kernels.matmul.tuning import hopper_config
+from ckbook.kernels.matmul.tuning import hopper_config, pack_config
 
 from .checks import CONFIGS, assert_product, random
 
@@ -29,7 +29,11 @@ def assert_right_and_repeatable(a, b, **options):
         assert torch.equal(gemm(a, b, **options, out=torch.full_like(c, 77)), c)
 
 
-@pytest.mark.parametrize("row", range(len(TILES.block_m)))
+TMA_ROWS = [row for row, specialized in enumerate(TILES.specialized) if not specialized]
+SPECIALIZED_ROWS = [row for row, specialized in enumerate(TILES.specialized) if specialized]
+
+
+@pytest.mark.parametrize("row", TMA_ROWS)
 def test_every_tuned_tile(row):
     a, b = operands(3001, 4112, 2056)  # several rounds, and ragged in all three sizes
     whole, split = (hopper_config(row, split_k) for split_k in (1, 3))
@@ -39,7 +43,42 @@ def test_every_tuned_tile(row):
     assert_right_and_repeatable(*operands(3001, 4112, 2064, torch.int8), config=hopper_config(row, 1, itemsize=1))
 
 
-@pytest.mark.parametrize("row", range(0, len(TILES.block_m), 3))
+@pytest.mark.parametrize("row", SPECIALIZED_ROWS)
+def test_every_tuned_specialized_tile(row):
+    a, b = operands(3001, 4112, 2056)
+    config = hopper_config(row, 1)
+    assert_right_and_repeatable(a, b, config=config)
+    assert torch.equal(gemm(a, b, config=config)[200:, 208:], gemm(a[200:], b[208:], config=config))
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        GemmConfig(208, 192, 64, num_stages=4, kernel="specialized", swap=True),
+        GemmConfig(128, 144, 64, num_stages=2, kernel="specialized"),
+        GemmConfig(64, 224, 64, num_stages=3, kernel="specialized"),
+    ],
+    ids=["three consumers", "two", "one"],
+)
+@pytest.mark.parametrize("transposed", [False, True])
+def test_the_specialized_kernel_with_every_option(config, transposed):
+    for shape in ((3000, 4112, 520), (24, 40, 8), (1000, 8008, 64)):  # many steps; less than a tile; one step
+        a, b = operands(*shape, torch.half if transposed else torch.bfloat16)
+        bias = random(len(b), dtype=torch.float, device="cuda")
+        if transposed:
+            a, b = a.T.contiguous().T, b.T.contiguous().T
+        for _ in range(3):
+            c, z = torch.ops.ckbook.gemm_with_z(a, b, bias, "gelu", None, "auto", pack_config(config), None)
+            assert_product(c, a, b, bias, "gelu")
+            assert_product(z, a, b, bias)
+        buffer = c.new_full((len(a) + 16, len(b) + 16), 77)
+        out = gemm(a, b, config=config, out=buffer[8:-8, 8:-8])
+        assert_product(out, a, b)
+        out.fill_(77)
+        assert (buffer == 77).all()
+
+
+@pytest.mark.parametrize("row", TMA_ROWS[::3])
 def test_an_element_does_not_depend_on_its_place_in_a_tile(row):
     """Edge tiles overlap their neighbours, so both must store the same bits."""
     a, b = operands(1100, 1104, 512)

@@ -11,10 +11,9 @@ from torch.nn import functional
 
 from ckbook import runtime
 from ckbook.kernels import GemmConfig, gemm, gemm_permute
-from ckbook.kernels.matmul import plan
+from ckbook.kernels.matmul import copies, plan
 from ckbook.kernels.matmul.problem import Destination
 from ckbook.kernels.planning import view_of
-from ckbook.runtime.devices import Processor
 
 from ..matmul.checks import CONFIGS, DTYPES, assert_product, random
 
@@ -69,9 +68,8 @@ def test_a_permutation_within_a_row(device, config, shape, perm):
 def test_a_copy_of_b_in_the_order_of_the_result(monkeypatch, transposed):
     a, bias = random(9, 24), random(30)
     b = random(24, 30).T if transposed else random(30, 24)
-    with_copy, hopper = plan._with_a_copy_of_b, Processor("sm90", 132, 1 << 18)
-    monkeypatch.setattr(plan, "_LEAST_ROWS_TO_COPY_B", 1)
-    monkeypatch.setattr(plan, "_with_a_copy_of_b", lambda problem, options, _: with_copy(problem, options, hopper))
+    monkeypatch.setattr(copies, "_LEAST_ROWS_TO_REORDER", 1)
+    monkeypatch.setattr(plan, "_may_copy", lambda options, processor: True)
     plan.plan_gemm.cache_clear()
     try:
         found = gemm_permute(a, b, (9, 6, 5), (0, 2, 1), bias=bias)

@@ -1,7 +1,7 @@
 """The warp-specialised GEMM kernel for Hopper, in Gluon. Its tiles come in more sizes than those of `tma_kernel`.
 
 X, Y, ``SWAP`` and the tile that is moved back at an edge are as in `tma_kernel`. But here the warps of a program have
-different jobs. One warp, the producer, asks TMA for the operands. Each of up to four groups of four warps, the
+different jobs. One warp, the producer, asks TMA for the operands. Each of up to three groups of four warps, the
 consumers, multiplies 64 rows of X by all of Y. Y comes in up to three blocks, so a tile can be 192 x (128 + 64 + 16).
 
   producer --> a ring of stages in LDS --> consumers --> strips in LDS --> C
@@ -43,9 +43,8 @@ class Form:
     """Whether X lies in memory as [K, rows]."""
     y_transposed: bool
     swap: bool
-    group_m: int
-    rs: bool
-    early: int
+    x_in_registers: bool
+    """Whether the matrix instructions take X from registers, and not from LDS."""
 
 
 class Work(NamedTuple):
@@ -55,6 +54,7 @@ class Work(NamedTuple):
     n_tiles: gl.tensor
     last_m0: gl.tensor
     last_n0: gl.tensor
+    group_m: gl.tensor
     k_steps: gl.tensor
 
 
@@ -69,7 +69,7 @@ class Stages(NamedTuple):
     empty: gl.shared_memory_descriptor
 
 
-@gluon.jit(do_not_specialize=["m_tiles", "n_tiles", "last_m0", "last_n0", "k_steps", "N"])
+@gluon.jit(do_not_specialize=["m_tiles", "n_tiles", "last_m0", "last_n0", "k_steps", "group_m", "N"])
 def specialized_kernel(
     x_desc: tma.tensor_descriptor,
     y_desc: tma.tensor_descriptor,  # one for each block of Y, the widest first
@@ -89,6 +89,7 @@ def specialized_kernel(
     last_m0: gl.tensor,  # the corner of the last tile, once that has been moved back
     last_n0: gl.tensor,
     k_steps: gl.tensor,
+    group_m: gl.tensor,
     FORM: gl.constexpr,
     TILE_MAP: gl.constexpr,
     EPILOGUE: gl.constexpr,
@@ -97,7 +98,7 @@ def specialized_kernel(
     CONSUMERS: gl.constexpr = FORM.consumers
     STAGES: gl.constexpr = FORM.stages
     y_descs = _given(y_desc, y2_desc, y3_desc)
-    work = Work(m_tiles, n_tiles, last_m0, last_n0, k_steps)
+    work = Work(m_tiles, n_tiles, last_m0, last_n0, group_m, k_steps)
     x = gl.allocate_shared_memory(x_desc.dtype, [CONSUMERS * (STAGES + FORM.spare), SIDE, SIDE], x_desc.layout)
     y: gl.tuple = ()
     for i in gl.static_range(len(y_descs)):
@@ -106,15 +107,13 @@ def specialized_kernel(
     hopper.fence_async_shared()  # TMA must see the barriers as they are now
 
     sources = (x_desc, y_descs)
-    if FORM.early:
-        _sync_warps()
-        x0, y0 = _first_rows(gl.program_id(0), work, FORM, TILE_MAP)
-        _fill(sources, stages, 0, x0, y0, 0, FORM)
     results = (_given(c_desc, c2_desc, c3_desc), _given(z_desc, z2_desc, z3_desc))
     if bias_ptr is None:
         bias: gl.tuple = ()
     else:
         bias = (bias_ptr, gl.to_tensor(stride_bias), N)
+
+    # Each consumer gets as many registers as the others leave. The first is not listed, and gets the rest.
     if CONSUMERS == 1:
         gl.warp_specialize(
             [
@@ -134,7 +133,7 @@ def specialized_kernel(
             worker_num_warps=[4, 1],
             worker_num_regs=[232, 40],
         )
-    elif CONSUMERS == 3:
+    else:
         gl.warp_specialize(
             [
                 (_consume, (0, stages, work, results, bias, FORM, TILE_MAP, EPILOGUE)),
@@ -144,18 +143,6 @@ def specialized_kernel(
             ],
             worker_num_warps=[4, 4, 1],
             worker_num_regs=[160, 160, 32],
-        )
-    else:
-        gl.warp_specialize(
-            [
-                (_consume, (0, stages, work, results, bias, FORM, TILE_MAP, EPILOGUE)),
-                (_consume, (1, stages, work, results, bias, FORM, TILE_MAP, EPILOGUE)),
-                (_consume, (2, stages, work, results, bias, FORM, TILE_MAP, EPILOGUE)),
-                (_consume, (3, stages, work, results, bias, FORM, TILE_MAP, EPILOGUE)),
-                (_produce, (sources, stages, work, FORM, TILE_MAP)),
-            ],
-            worker_num_warps=[4, 4, 4, 1],
-            worker_num_regs=[112, 112, 112, 32],
         )
 
 
@@ -194,7 +181,7 @@ def _slot(stages: Stages, consumer: gl.constexpr, slot: gl.tensor, FORM: gl.cons
 def _first_rows(tile: gl.tensor, work: Work, FORM: gl.constexpr, TILE_MAP: gl.constexpr) -> gl.tuple:
     """A tile's first rows in X and in Y."""
     HEIGHT: gl.constexpr = FORM.consumers * SIDE
-    tile_m, tile_n = TILE_MAP(tile, work.m_tiles, work.n_tiles, FORM.group_m)
+    tile_m, tile_n = TILE_MAP(tile, work.m_tiles, work.n_tiles, work.group_m)
     m0 = gl.minimum(tile_m * (FORM.width if FORM.swap else HEIGHT), work.last_m0)
     n0 = gl.minimum(tile_n * (HEIGHT if FORM.swap else FORM.width), work.last_n0)
     return (n0, m0) if FORM.swap else (m0, n0)
@@ -207,17 +194,22 @@ def _next_stage(stage: gl.tensor, lap: gl.tensor, FORM: gl.constexpr) -> gl.tupl
     return gl.where(wraps, 0, stage + 1), gl.where(wraps, lap ^ 1, lap)
 
 
+@gluon.jit
+def _stage_before(stage: gl.tensor, FORM: gl.constexpr) -> gl.tensor:
+    """Worked out each time, because Triton 3.6 does not carry ``previous = stage`` round a loop."""
+    return gl.where(stage == 0, FORM.stages - 1, stage - 1)
+
+
 # The producer
 
 
 @gluon.jit
 def _produce(sources: gl.tuple, stages: Stages, work: Work, FORM: gl.constexpr, TILE_MAP: gl.constexpr) -> None:
     """Fill each stage as soon as it is empty. So the next tile's operands arrive while this tile is stored."""
-    stage, lap = gl.to_tensor(FORM.early), gl.to_tensor(0)
+    stage, lap = gl.to_tensor(0), gl.to_tensor(0)
     for tile in range(gl.program_id(0), work.m_tiles * work.n_tiles, gl.num_programs(0)):
         x0, y0 = _first_rows(tile, work, FORM, TILE_MAP)
-        first_step = gl.where(tile == gl.program_id(0), FORM.early, 0)
-        for step in range(first_step, work.k_steps):
+        for step in range(work.k_steps):
             mbarrier.wait(stages.empty.index(stage), lap ^ 1)  # a new mbarrier counts the lap before as complete
             _fill(sources, stages, stage, x0, y0, step * SIDE, FORM)
             stage, lap = _next_stage(stage, lap, FORM)
@@ -265,51 +257,118 @@ def _consume(
     stages: Stages,
     work: Work,
     results: gl.tuple,
-    bias: gl.tuple,
+    bias: gl.tuple,  # its pointer, its stride and N; or nothing
     FORM: gl.constexpr,
     TILE_MAP: gl.constexpr,
     EPILOGUE: gl.constexpr,
 ) -> None:
     """Compute and store this consumer's SIDE rows of each tile's accumulator."""
-    BLOCKS: gl.constexpr = len(stages.y)
     tiles = work.m_tiles * work.n_tiles
     stage, lap = gl.to_tensor(0), gl.to_tensor(0)
     for tile in range(gl.program_id(0), tiles, gl.num_programs(0)):
         x0, y0 = _first_rows(tile, work, FORM, TILE_MAP)
         accs: gl.tuple = ()
-        for i in gl.static_range(BLOCKS):
-            accs += (_zeros(stages.y[i].shape[2 if FORM.y_transposed else 1], FORM.rs),)
-
-        if FORM.rs:
-            for step in range(work.k_steps):
-                mbarrier.wait(stages.full.index(stage), lap)
-                accs = _wait_for(_multiply(CONSUMER, stages, stage, accs, FORM), 0)
-                _release(stages, stage, True)
-                stage, lap = _next_stage(stage, lap, FORM)
+        for i in gl.static_range(len(stages.y)):
+            accs += (_zeros(stages.y[i].shape[2 if FORM.y_transposed else 1]),)
+        if FORM.x_in_registers == 2:
+            accs, stage, lap = _walk_hybrid(CONSUMER, stages, stage, lap, work.k_steps, accs, FORM)
+        elif FORM.x_in_registers:
+            accs, stage, lap = _walk_step_by_step(CONSUMER, stages, stage, lap, work.k_steps, accs, FORM)
         else:
-            # The matrix instructions of one step run while the next step's are issued, so a stage is freed a step late.
-            for step in range(work.k_steps):
-                mbarrier.wait(stages.full.index(stage), lap)
-                running = _multiply(CONSUMER, stages, stage, accs, FORM)
-                _wait_for(accs, BLOCKS)
-                _release(stages, (stage + FORM.stages - 1) % FORM.stages, step > 0)
-                accs = running
-                stage, lap = _next_stage(stage, lap, FORM)
-            accs = _wait_for(accs, 0)
-            _release(stages, (stage + FORM.stages - 1) % FORM.stages, True)
-
+            accs, stage, lap = _walk_a_step_ahead(CONSUMER, stages, stage, lap, work.k_steps, accs, FORM)
         is_last = tile + gl.num_programs(0) >= tiles
         _store_tile(CONSUMER, stages, accs, results, bias, x0 + CONSUMER * SIDE, y0, is_last, FORM, EPILOGUE)
     tma.store_wait(0)  # LDS must last until TMA has read it
 
 
 @gluon.jit
-def _zeros(COLUMNS: gl.constexpr, RS: gl.constexpr) -> gl.tensor:
-    zeros = gl.zeros([SIDE, COLUMNS], gl.float32, _accumulator_layout(COLUMNS))
-    if RS:
-        return zeros
-    else:
-        return hopper.warpgroup_mma_init(zeros)
+def _zeros(COLUMNS: gl.constexpr) -> gl.tensor:
+    return gl.zeros([SIDE, COLUMNS], gl.float32, _accumulator_layout(COLUMNS))
+
+
+@gluon.jit
+def _walk_step_by_step(
+    CONSUMER: gl.constexpr,
+    stages: Stages,
+    stage: gl.tensor,
+    lap: gl.tensor,
+    steps: gl.tensor,
+    accs: gl.tuple,
+    FORM: gl.constexpr,
+) -> gl.tuple:
+    """Each step must end before the next loads X into the same registers. Meanwhile the other consumers multiply."""
+    for _ in range(steps):
+        mbarrier.wait(stages.full.index(stage), lap)
+        accs = _wait_for(_multiply(CONSUMER, stages, stage, accs, FORM), 0)
+        _release(stages, stage, True)
+        stage, lap = _next_stage(stage, lap, FORM)
+    return accs, stage, lap
+
+
+@gluon.jit
+def _walk_a_step_ahead(
+    CONSUMER: gl.constexpr,
+    stages: Stages,
+    stage: gl.tensor,
+    lap: gl.tensor,
+    steps: gl.tensor,
+    zeros: gl.tuple,
+    FORM: gl.constexpr,
+) -> gl.tuple:
+    """Each step's matrix instructions are issued while the last step's still run. So a stage is freed a step late."""
+    BLOCKS: gl.constexpr = len(zeros)
+    accs: gl.tuple = ()
+    for i in gl.static_range(BLOCKS):
+        accs += (hopper.warpgroup_mma_init(zeros[i]),)
+    for step in range(steps):
+        mbarrier.wait(stages.full.index(stage), lap)
+        running = _multiply(CONSUMER, stages, stage, accs, FORM)
+        _wait_for(accs, BLOCKS)
+        _release(stages, _stage_before(stage, FORM), step > 0)
+        accs = running
+        stage, lap = _next_stage(stage, lap, FORM)
+    done = _wait_for(accs, 0)
+    _release(stages, _stage_before(stage, FORM), True)
+    return done, stage, lap
+
+
+@gluon.jit
+def _walk_hybrid(
+    CONSUMER: gl.constexpr,
+    stages: Stages,
+    stage: gl.tensor,
+    lap: gl.tensor,
+    steps: gl.tensor,
+    zeros: gl.tuple,
+    FORM: gl.constexpr,
+) -> gl.tuple:
+    wide = hopper.warpgroup_mma_init(zeros[0])
+    narrow = zeros[1:]
+    for step in range(steps):
+        mbarrier.wait(stages.full.index(stage), lap)
+        x = _slot(stages, CONSUMER, stage, FORM)
+        if FORM.x_transposed:
+            x = x.permute((1, 0))
+        held = x.load(gl.DotOperandLayout(0, narrow[0].type.layout, 2))
+        running: gl.tuple = ()
+        for i in gl.static_range(len(narrow)):
+            held = gl.convert_layout(held, gl.DotOperandLayout(0, narrow[i].type.layout, 2), assert_trivial=True)
+            running += (hopper.warpgroup_mma(held, _y(stages, i + 1, stage, FORM), narrow[i], is_async=True),)
+        wide = hopper.warpgroup_mma(x, _y(stages, 0, stage, FORM), wide, is_async=True)
+        narrow = _wait_for(running, 1)
+        _release(stages, _stage_before(stage, FORM), step > 0)
+        stage, lap = _next_stage(stage, lap, FORM)
+    done = _wait_for((wide,), 0) + narrow
+    _release(stages, _stage_before(stage, FORM), True)
+    return done, stage, lap
+
+
+@gluon.jit
+def _y(stages: Stages, BLOCK: gl.constexpr, stage: gl.tensor, FORM: gl.constexpr) -> gl.shared_memory_descriptor:
+    y = stages.y[BLOCK].index(stage)
+    if not FORM.y_transposed:
+        y = y.permute((1, 0))
+    return y
 
 
 @gluon.jit
@@ -318,14 +377,14 @@ def _multiply(CONSUMER: gl.constexpr, stages: Stages, stage: gl.tensor, accs: gl
     x = _slot(stages, CONSUMER, stage, FORM)
     if FORM.x_transposed:
         x = x.permute((1, 0))
-    if FORM.rs:
+    if FORM.x_in_registers:
         x = x.load(gl.DotOperandLayout(0, accs[0].type.layout, 2))
     running: gl.tuple = ()
     for i in gl.static_range(len(accs)):
         y = stages.y[i].index(stage)
         if not FORM.y_transposed:
             y = y.permute((1, 0))
-        if FORM.rs:
+        if FORM.x_in_registers:
             x = gl.convert_layout(x, gl.DotOperandLayout(0, accs[i].type.layout, 2), assert_trivial=True)
         running += (hopper.warpgroup_mma(x, y, accs[i], is_async=True),)
     return running
