@@ -72,6 +72,8 @@ def mhc_teaching_layer():
     mhc_teaching.post(x, u, post, res)
 
 
+SPECIALIZED = GemmConfig(208, 192, 64, num_stages=4, kernel="specialized", swap=True)
+
 # A new kernel joins with one line: a call that launches it.
 CALLS = {
     "naive_gemm": lambda: teaching.naive_gemm(t(64, 64), t(64, 64)),
@@ -83,6 +85,9 @@ CALLS = {
     "gemm int8, wide": lambda: gemm(t(32769, 16, dtype=torch.int8), t(1, 16, dtype=torch.int8).expand(65536, 16)),
     "gemm strided": lambda: gemm(t(5, 3, 99).transpose(0, 1), t(99, 77).T, tile_map="column_major"),
     "gemm swapped": lambda: gemm(t(500, 64), t(64, 512).T, config=GemmConfig(144, kernel="descriptor", swap=True)),
+    "gemm specialized": lambda: gemm(
+        t(500, 64, grad=True), t(512, 64), bias=t(512), epilogue="silu", config=SPECIALIZED
+    ),
     "gemm strided out": lambda: gemm(t(3, 4, 5, 16), t(24, 16), out=t(24, 5, 4, 3).permute(3, 2, 1, 0)),
     "gemm of ones": lambda: gemm(t(1, 1), t(1, 1), bias=t(1)),
     "gemm backward": lambda: [backward(epilogue) for epilogue in ("relu", "gelu", "silu")],
@@ -233,8 +238,10 @@ def test_no_kernel_is_left_out():
 @pytest.mark.parametrize("row", range(len(hopper_cost_model.TILES.block_m)))
 def test_every_tuned_tile_fits_hoppers_lds_with_the_widest_result(row):
     config = tuning.hopper_config(row, split_k=1)
+    widest = torch.bfloat16 if config.kernel == "specialized" else torch.float32
     with runtime.compile_only("sm90") as found:
-        gemm(t(1024, 1024), t(1024, 1024), bias=t(1024), out_dtype=torch.float32, config=config)
+        gemm(t(1024, 1024), t(1024, 1024), bias=t(1024), out_dtype=widest, config=config)
+    assert found[0].name != "pointer_kernel"
     assert found[0].lds_bytes <= hardware.architecture("sm90").lds_bytes
 
 

@@ -30,6 +30,7 @@ _REGISTRY = (
     Suite("gemm_ladder", "gemm_ladder:ladder", "from the naive kernel to the tuned one, one change at a time"),
     Suite("gemm_tiles", "gemm:tile_sizes", "the same tile sizes on a small and a large GEMM"),
     Suite("gemm_maps", "gemm:tile_maps", "the four block-to-tile maps"),
+    Suite("gemm_training", "gemm:training", "a linear layer with SiLU or GELU, forward and backward, beside PyTorch"),
     Suite("gemm_host", "host:gemms", "the host's time for one GEMM"),
     Suite("host", "host:every_family", "the host's time for a call of each family, and for an mHC layer's two passes"),
     Suite("chained_gemm", "chained_gemm:widths", "two GEMMs in one kernel, beside two separate ones"),
