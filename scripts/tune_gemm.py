@@ -141,8 +141,11 @@ def first_guess() -> np.ndarray:
     traffic = 2e-5 * (TILES.block_m + TILES.block_n) * TILES.block_k
     start = 0.5 * TILES.specialized  # a guess of 0 stays 0
     store = 1 + area / 2e4
-    sharing = np.full(len(area), 0.2)
-    tile_costs = np.stack([step, traffic, start, store, sharing, sharing], axis=1)
+    # Neighbouring programs share their part of B, unless the tiles are swapped and go along the rows of C.
+    share_b = (TILES.swap == 0) | (TILES.group_m == 1)
+    sharing_a = np.where(share_b, 0.7, 0.2)
+    sharing_b = np.where(share_b, 0.03, 0.5)
+    tile_costs = np.stack([step, traffic, start, store, sharing_a, sharing_b], axis=1)
     return np.concatenate([machine, tile_costs.ravel()])
 
 

@@ -113,7 +113,11 @@ def modelled_time(
     summing = np.where(split_k > 1, second_launch, 0.0)
     start = machine.launch + tiles.start
     time = start + rounds * tiles.store + _overlap(main_loop, fetching) + summing
-    return np.where((tiles.group_m == 1) & (m_tiles > _LONGEST_COLUMN), np.inf, time)
+
+    # In two cases a tile is slower than this says, so it is ruled out.
+    column_is_too_long = (tiles.group_m == 1) & (m_tiles > _LONGEST_COLUMN)
+    is_padded = (tiles.specialized == 1) & (rows_past_the_edge > 0)
+    return np.where(column_is_too_long | is_padded, np.inf, time)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:

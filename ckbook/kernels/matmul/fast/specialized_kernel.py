@@ -270,9 +270,7 @@ def _consume(
         accs: gl.tuple = ()
         for i in gl.static_range(len(stages.y)):
             accs += (_zeros(stages.y[i].shape[2 if FORM.y_transposed else 1]),)
-        if FORM.x_in_registers == 2:
-            accs, stage, lap = _walk_hybrid(CONSUMER, stages, stage, lap, work.k_steps, accs, FORM)
-        elif FORM.x_in_registers:
+        if FORM.x_in_registers:
             accs, stage, lap = _walk_step_by_step(CONSUMER, stages, stage, lap, work.k_steps, accs, FORM)
         else:
             accs, stage, lap = _walk_a_step_ahead(CONSUMER, stages, stage, lap, work.k_steps, accs, FORM)
@@ -330,45 +328,6 @@ def _walk_a_step_ahead(
     done = _wait_for(accs, 0)
     _release(stages, _stage_before(stage, FORM), True)
     return done, stage, lap
-
-
-@gluon.jit
-def _walk_hybrid(
-    CONSUMER: gl.constexpr,
-    stages: Stages,
-    stage: gl.tensor,
-    lap: gl.tensor,
-    steps: gl.tensor,
-    zeros: gl.tuple,
-    FORM: gl.constexpr,
-) -> gl.tuple:
-    wide = hopper.warpgroup_mma_init(zeros[0])
-    narrow = zeros[1:]
-    for step in range(steps):
-        mbarrier.wait(stages.full.index(stage), lap)
-        x = _slot(stages, CONSUMER, stage, FORM)
-        if FORM.x_transposed:
-            x = x.permute((1, 0))
-        held = x.load(gl.DotOperandLayout(0, narrow[0].type.layout, 2))
-        running: gl.tuple = ()
-        for i in gl.static_range(len(narrow)):
-            held = gl.convert_layout(held, gl.DotOperandLayout(0, narrow[i].type.layout, 2), assert_trivial=True)
-            running += (hopper.warpgroup_mma(held, _y(stages, i + 1, stage, FORM), narrow[i], is_async=True),)
-        wide = hopper.warpgroup_mma(x, _y(stages, 0, stage, FORM), wide, is_async=True)
-        narrow = _wait_for(running, 1)
-        _release(stages, _stage_before(stage, FORM), step > 0)
-        stage, lap = _next_stage(stage, lap, FORM)
-    done = _wait_for((wide,), 0) + narrow
-    _release(stages, _stage_before(stage, FORM), True)
-    return done, stage, lap
-
-
-@gluon.jit
-def _y(stages: Stages, BLOCK: gl.constexpr, stage: gl.tensor, FORM: gl.constexpr) -> gl.shared_memory_descriptor:
-    y = stages.y[BLOCK].index(stage)
-    if not FORM.y_transposed:
-        y = y.permute((1, 0))
-    return y
 
 
 @gluon.jit
