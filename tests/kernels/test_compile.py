@@ -235,7 +235,13 @@ def test_no_kernel_is_left_out():
     assert defined == {kernel.name for name in CALLS for kernel in compiled(name, "sm90")}
 
 
-@pytest.mark.parametrize("row", range(len(hopper_cost_model.TILES.block_m)))
+@pytest.mark.parametrize(
+    "row",
+    [
+        pytest.param(row, marks=pytest.mark.exhaustive if specialized else ())
+        for row, specialized in enumerate(hopper_cost_model.TILES.specialized)
+    ],
+)
 def test_every_tuned_tile_fits_hoppers_lds_with_the_widest_result(row):
     config = tuning.hopper_config(row, split_k=1)
     widest = torch.bfloat16 if config.kernel == "specialized" else torch.float32

@@ -66,10 +66,6 @@ def training() -> list[Case]:
     return [_training_case(shape, epilogue) for shape in layers for epilogue in ("silu", "gelu")]
 
 
-def host_time() -> list[Case]:
-    return [replace(gemm_case(shape, _host), timing="host") for shape in ((1024, 1024, 1024), (16, 256, 8192))]
-
-
 def tenfold() -> list[Case]:
     return [gemm_case((m, 4096, 4096), _plain) for m in (4096, 40960)]
 
@@ -229,12 +225,3 @@ def _b_transposed(operands: Operands) -> list[Contender]:
 def _both_transposed(operands: Operands) -> list[Contender]:
     operands.a = operands.a.T.contiguous().T
     return _b_transposed(operands)
-
-
-def _host(operands: Operands) -> list[Contender]:
-    weight = operands.b.detach().requires_grad_()
-    return [
-        operands.contender("torch linear", partial(functional.linear, operands.a, operands.b), peer=True),
-        operands.gemm(),
-        operands.contender("ckbook, recording for autograd", lambda: kernels.gemm(operands.a, weight).detach()),
-    ]

@@ -238,8 +238,16 @@ def test_hopper_takes_two_bands_where_one_tile_size_would_waste_a_round():
     b = torch.empty(4096, 4096, dtype=torch.half)
     for m, launches in ((1024, 1), (1537, 2)):
         with runtime.compile_only("sm90") as compiled:
-            gemm(b[:m], b)
+            gemm(b[:m], b, out_dtype=torch.float32)  # which rules out the warp-specialised kernel's tiles
         assert len(compiled) == launches
+
+
+def test_hopper_takes_a_tile_that_fills_one_round():
+    b = torch.empty(4096, 4096, dtype=torch.half)
+    with runtime.compile_only("sm90"):
+        config = kernels.gemm_config(b[:800], b)
+    tiles = -(-800 // config.block_m) * -(-4096 // config.block_n)
+    assert 120 < tiles <= 132 and tiles * config.block_m * config.block_n < 1.1 * 800 * 4096
 
 
 def test_fp32_operands_are_copied_transposed_up_to_a_size(monkeypatch):

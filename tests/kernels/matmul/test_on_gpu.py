@@ -190,4 +190,14 @@ def test_tiles_too_large_for_the_gpu_get_a_clear_error():
 
 def test_two_bands_of_transposed_operands_with_an_epilogue():
     a, b = operands(1544, 4096, 4096)
-    assert_right_and_repeatable(a.T.contiguous().T, b, bias=b[0], epilogue="gelu")
+    for out_dtype in (None, torch.float32):
+        assert_right_and_repeatable(a.T.contiguous().T, b, bias=b[0], epilogue="gelu", out_dtype=out_dtype)
+
+
+@pytest.mark.parametrize("shape", [(4097, 4096, 4096), (777, 4096, 1024), (40, 256, 8192)])
+def test_z_at_full_size(shape):
+    a, b = operands(*shape)
+    for _ in range(3):
+        c, z = torch.ops.ckbook.gemm_with_z(a, b, b[:, 0], "silu", None, "auto", None, None)
+        assert_product(c, a, b, b[:, 0], "silu")
+        assert_product(z, a, b, b[:, 0])
