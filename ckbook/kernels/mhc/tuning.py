@@ -82,7 +82,7 @@ _MIN_BUSY_SHARE = 0.7
 """Only whole groups run. With less than this share of the compute units busy, they cannot keep memory busy."""
 
 
-HOPPER_MIX_COLUMNS = 4096
+HOPPER_MIX_COLUMNS = 2048
 
 _BACKWARD_TILE_TOKENS = 16
 _BACKWARD_MAX_STAGES = 9
