@@ -32,8 +32,8 @@ def slice_and_its_gradient():
     part.backward(torch.empty_like(part))
 
 
-def reduction_and_its_gradient(op):
-    result = kernels.reduce(t(33, 50, 7, grad=True), op, (0, 2))
+def reduction_and_its_gradient(op, shape):
+    result = kernels.reduce(t(*shape, grad=True), op, (0, 2))
     result.backward(torch.empty_like(result))
 
 
@@ -96,6 +96,7 @@ CALLS = {
         for tokens, perm in ((256, (0, 2, 1, 3)), (256, (0, 2, 3, 1)), (200, (0, 2, 3, 1)))
     ],
     "gemm_permute across rows": lambda: kernels.gemm_permute(t(70, 4096), t(36, 4096), (36, 70), (1, 0)),
+    "gemm_permute, 24 heads": lambda: kernels.gemm_permute(t(1024, 64), t(3072, 64), (1024, 24, 128), (0, 2, 1)),
     "transpose": lambda: transpose(t(100, 70)),
     "permute": lambda: kernels.permute(t(32, 64, 32, 32, 64), (4, 3, 2, 1, 0)),
     "permute, ragged and cast": lambda: kernels.permute(t(999, 77, 3), (2, 0, 1), out_dtype=torch.float64),
@@ -108,7 +109,9 @@ CALLS = {
     "reduce by atomics": lambda: kernels.reduce(t(1 << 20, 32, dtype=torch.float), "mean", 0, method="atomic"),
     "reduce fp64": lambda: kernels.reduce(t(9, 99, dtype=torch.double), "norm2", 1, beta=2, out=t(9)),
     "reduce int8, wide": lambda: kernels.reduce(t(1, 4096, dtype=torch.int8).expand(1 << 20, -1), "max", indices=True),
-    "reduce backward": lambda: [reduction_and_its_gradient(op) for op in ("prod", "absmax")],
+    "reduce backward": lambda: [
+        reduction_and_its_gradient(op, shape) for op, shape in (("prod", (33, 50, 7)), ("absmax", (32, 50, 64)))
+    ],
     "mhc teaching": mhc_teaching_layer,
     "mhc": lambda: mhc_layer(512, 4, 4096),
     "mhc fp16, eight streams": lambda: mhc_layer(512, 8, 256, torch.half),

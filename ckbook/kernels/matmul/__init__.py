@@ -10,8 +10,8 @@ To learn how the kernels work, read in this order:
 
 To follow a call, read `api.gemm`, `operators.run_gemm`, `plan.plan_gemm` and then `plan.GemmPlan.run`. A plan is made
 once for each kind of call. `problem` checks and describes the tensors for it, and `tuning` chooses its tiles. On
-Hopper, `hopper_cost_model` rates the tiles, and `tma_descriptors` describes the tensors to the hardware. `copies`
-has the two cases in which an operand is first copied.
+Hopper, `hopper_cost_model` rates the tiles, and `tma_descriptors` describes the tensors to the hardware. `reordered_b`
+has the one case in which an operand is first copied.
 """
 
 from .api import gemm, gemm_config

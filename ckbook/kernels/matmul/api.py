@@ -31,9 +31,9 @@ def gemm(
 ) -> torch.Tensor:
     """``epilogue(a @ b.T + bias)``: CK's tiled GEMM with an element function on C.
 
-    Unlike CK's, it takes any sizes and strides, and its "xcd" map is valid on every grid. Sums are kept in fp32
-    (int32 for int8), and the result is rounded once. Neither operand is copied, except in a large true fp32 GEMM on
-    Hopper that is given no ``config``. For a backward pass, "gelu" and "silu" keep a second tensor like the result.
+    Unlike CK's, it takes any sizes and strides, and its "xcd" map is valid on every grid. Neither operand is copied.
+    Sums are kept in fp32 (int32 for int8), and the result is rounded once. For a backward pass, "gelu" and "silu" keep
+    a second tensor like the result.
 
     Args:
         a: [..., M, K]; fp32, fp16, bf16 or int8. Under autocast, floating operands are cast as for ``linear``.

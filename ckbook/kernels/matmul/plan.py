@@ -5,7 +5,7 @@ the TMA kernel or the warp-specialised kernel. Three kinds of plan have more:
 
 - With split-K, the kernel writes partial sums, and a second kernel adds them.
 - On Hopper, C may be cut into two bands of rows, each with the tiles that suit it.
-- On Hopper, an operand may first be copied into a better layout; see `copies`.
+- On Hopper, a permuted GEMM may first copy B in another order; see `reordered_b`.
 """
 
 import math
@@ -23,7 +23,7 @@ from ckbook.runtime.launching import RepeatedLaunch
 from ckbook.runtime.limits import check_cpu_time
 
 from ..planning import TensorView, cached_plan, contiguous_view, index_type
-from . import copies, hopper_cost_model, tma_descriptors, tuning
+from . import hopper_cost_model, reordered_b, tma_descriptors, tuning
 from .fast.activations import ACTIVATIONS, ACTIVATIONS_BY_TANH, SLOPES, epilogue_grad_kernel
 from .fast.pointer_kernel import pointer_kernel
 from .fast.split_k import sum_parts_kernel
@@ -78,10 +78,10 @@ def plan_gemm(
     c = contiguous_view(shape, dtype, a.device) if out is None else out
     problem = Problem.of(a, b, bias, c, tf32 and processor.has_tf32).with_long_lines()
     problem = problem._replace(has_own_epilogue=not isinstance(options.epilogue, str | None))
-    with_copies = copies.with_copies(problem) if _may_copy(options, processor) else problem
-    config, launch = _plan_product(with_copies, options, processor)
-    if with_copies != problem:
-        launch = _after_copies(problem, with_copies, launch)
+    with_copy = reordered_b.with_copy(problem) if _may_copy(options, processor) else problem
+    config, launch = _plan_product(with_copy, options, processor)
+    if with_copy != problem:
+        launch = _after_copying_b(problem, with_copy, launch)
     cpu_seconds = tuning.interpreter_seconds(problem, config) if processor.is_interpreter else 0.0
     return GemmPlan(problem, shape, config, cpu_seconds, launch)
 
@@ -316,20 +316,19 @@ def _advance(tensor: Tensor, elements: int) -> Tensor:
     return tensor.as_strided((1,), (1,), tensor.storage_offset() + elements)
 
 
-# Copies of the operands
+# A copy of B
 
 
 def _may_copy(options: GemmOptions, processor: Processor) -> bool:
-    """The copies were measured only on Hopper. A caller who chooses the tiles gets just the kernel."""
+    """The copy was measured only on Hopper. A caller who chooses the tiles gets just the kernel."""
     return processor.is_hopper and not options.config
 
 
-def _after_copies(problem: Problem, with_copies: Problem, multiply: GemmLaunch) -> GemmLaunch:
-    copy_a = copies.plan_copy(problem.a, with_copies.a)
-    copy_b = copies.plan_copy(problem.b, with_copies.b)
+def _after_copying_b(problem: Problem, with_copy: Problem, multiply: GemmLaunch) -> GemmLaunch:
+    copy_b = reordered_b.plan_copy(problem.b, with_copy.b)
 
     def launch(a: Tensor, b: Tensor, c: Tensor, z: Tensor | None, bias: Tensor | None) -> None:
-        multiply(copy_a(a), copy_b(b), c, z, bias)
+        multiply(a, copy_b(b), c, z, bias)
 
     return launch
 

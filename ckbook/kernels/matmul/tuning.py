@@ -206,7 +206,8 @@ def hopper_config(row: int, split_k: int, itemsize: int = 2) -> GemmConfig:
 def _pointer_config(problem: Problem, processor: Processor) -> GemmConfig:
     """A plain rule of thumb for any GPU. No cost model stands behind its numbers."""
     # Start from 128 x 128. While some compute unit would get no tile, go down as far as 64 x 64.
-    is_fast_fp32 = processor.is_hopper and not problem.on_matrix_cores and problem.b.transposed  # see `copies`
+    # In true fp32 a row-major B has bank conflicts in LDS. A transposed one has none, and prefers a lower tile.
+    is_fast_fp32 = processor.is_hopper and not problem.on_matrix_cores and problem.b.transposed
     block_m = block_side(problem.m, _LEAST_SIDE, 64 if is_fast_fp32 else 128)
     block_n = block_side(problem.n, _LEAST_SIDE, 128)
     while _tile_count(problem, block_m, block_n) < processor.compute_units and max(block_m, block_n) > 64:

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from ckbook import kernels, runtime
 from ckbook.kernels import GemmConfig, gemm
-from ckbook.kernels.matmul import copies, operators, plan, teaching, tuning
-from ckbook.kernels.matmul.problem import GemmOptions, Problem
-from ckbook.kernels.planning import contiguous_view
+from ckbook.kernels.matmul import operators, plan, teaching, tuning
+from ckbook.kernels.matmul.problem import GemmOptions
 
 from .checks import CONFIGS, DTYPES, assert_product, random
 
@@ -248,25 +247,6 @@ def test_hopper_takes_a_tile_that_fills_one_round():
         config = kernels.gemm_config(b[:800], b)
     tiles = -(-800 // config.block_m) * -(-4096 // config.block_n)
     assert 120 < tiles <= 132 and tiles * config.block_m * config.block_n < 1.1 * 800 * 4096
-
-
-def test_fp32_operands_are_copied_transposed_up_to_a_size(monkeypatch):
-    a, b = random(3, 23, 70, dtype=torch.float).transpose(0, 1), random(21, 70, dtype=torch.float)
-    monkeypatch.setattr(plan, "_may_copy", lambda options, processor: True)
-    monkeypatch.setattr(copies, "_LEAST_SIDE_TO_TRANSPOSE", 1)
-    monkeypatch.setattr(copies, "_LEAST_PRODUCTS_TO_TRANSPOSE", 1)
-    plan.plan_gemm.cache_clear()
-    try:
-        assert_product(gemm(a, b), a, b)
-    finally:
-        plan.plan_gemm.cache_clear()
-
-    def copied(m):
-        views = [contiguous_view(shape, a.dtype, a.device) for shape in ((m, 4096), (512, 4096), (m, 512))]
-        problem = copies.with_copies(Problem.of(*views[:2], None, views[2], tf32=False))
-        return problem.a.transposed, problem.b.transposed
-
-    assert (copied(16384), copied(16385)) == ((True, True), (False, True))
 
 
 def test_the_specialized_kernel_gives_way_where_it_cannot_run():

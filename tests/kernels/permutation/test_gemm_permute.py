@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ckbook import runtime
 from ckbook.kernels import GemmConfig, gemm, gemm_permute
-from ckbook.kernels.matmul import copies, plan
+from ckbook.kernels.matmul import plan, reordered_b
 from ckbook.kernels.matmul.problem import Destination
 from ckbook.kernels.planning import view_of
 
@@ -68,7 +68,7 @@ def test_a_permutation_within_a_row(device, config, shape, perm):
 def test_a_copy_of_b_in_the_order_of_the_result(monkeypatch, transposed):
     a, bias = random(9, 24), random(30)
     b = random(24, 30).T if transposed else random(30, 24)
-    monkeypatch.setattr(copies, "_LEAST_ROWS_TO_REORDER", 1)
+    monkeypatch.setattr(reordered_b, "_LEAST_ROWS", 1)
     monkeypatch.setattr(plan, "_may_copy", lambda options, processor: True)
     plan.plan_gemm.cache_clear()
     try:

@@ -1,4 +1,4 @@
-"""A copy of an operand, in the layout in which a GEMM kernel reads it fastest. `copies` says when that pays."""
+"""A copy of an operand, in the layout in which a GEMM kernel reads it fastest. `reordered_b` says when that pays."""
 
 import triton
 import triton.language as tl
