@@ -13,12 +13,9 @@ from ckbook import bench
 from tests.support import ROOT
 
 TABLES = {}
-WITHOUT_A_RECORD = (
-    "| Job | Tokens x C | On chip |",
-    "| Tokens | Timing | DeepSeek's path |",
-    "| What | 256 x 256 |",
-    "| Key | Holds |",
-)
+WITHOUT_A_RECORD = ("| What | 256 x 256 |", "| Key | Holds |")
+GPUS = ("H100", "H200")
+DEEPSEEK = ("DeepGEMM + TileKernels", "DeepGEMM + TileKernels, with PDL")
 NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?(?:e\d+)?")
 
 
@@ -36,8 +33,13 @@ def tables_of(page):
     return re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE)
 
 
-def cases(suite):
-    return {case["name"]: case for case in bench.shipped(suite)["cases"]}
+def cases(suite, gpu="H100"):
+    return {case["name"]: case for case in bench.shipped(suite, gpu)["cases"]}
+
+
+def case_name(label):
+    """The record's name for a row: "pre, 8192 x 4096" for "`pre`, 8,192 x 4,096"."""
+    return re.sub(r"`|,(?=\d)", "", label)
 
 
 def result(case, kernel):
@@ -66,10 +68,10 @@ def mean_and_worst(suite, kernel="ckbook", rows=lambda m: True):
     return [geometric_mean(speeds), min(speeds)]
 
 
-def mhc_row(suite, shape, kernel):
+def mhc_row(suite, shape, kernel, gpu="H100"):
     """The units of each job, and then the layer's peak memory."""
-    gb_per_s = bench.shipped(suite)["limits"]["gb_per_s"]
-    jobs = [cases(suite)[f"{job}, {shape}"] for job in ("pre", "post", "post_pre", "layer")]
+    gb_per_s = bench.shipped(suite, gpu)["limits"]["gb_per_s"]
+    jobs = [cases(suite, gpu)[f"{job}, {shape}"] for job in ("pre", "post", "post_pre", "layer")]
     units = [time * gb_per_s * 1e3 / job["unit_bytes"] for job in jobs for time in times(job, kernel)]
     layer = result(jobs[-1], kernel)
     return [*units, layer["peak_memory"]] if layer else units
@@ -78,6 +80,17 @@ def mhc_row(suite, shape, kernel):
 def mhc_kernel(label):
     """The record's name for a row: "Liger" for "Liger 0.8.7"."""
     return re.sub(r" \d.*", "", label)
+
+
+def model_row(gpu, model):
+    """The training step's time and memory, and the times of prefill and of a decoding step."""
+    training, prefill, decoding = (result(case, model) for case in cases("mhc_model", gpu).values())
+    step, *others = (job["median_us"] / 1e3 for job in (training, prefill, decoding))
+    return [step, training["peak_memory"], *others]
+
+
+def interleaved(first, second):
+    return [figure for pair in zip(first, second, strict=True) for figure in pair]
 
 
 README, PAGE = "README.md", "docs/performance.md"
@@ -90,13 +103,25 @@ def gemm_headlines(rows):
     yield mean_and_worst("gemm_random")
 
 
-@table(README, "| `pre` | `post` |", labels=0)
+@table(README, "| mHC against DeepSeek |")
 def mhc_headlines(rows):
-    yield [speed(case, "TileKernels") for case in cases("mhc").values()]
+    for pattern in ("pre, 8192 x 4096", r"pre, \d+ x 4096", "post_pre, 8192 x 4096"):
+        figures = []
+        for gpu in GPUS:
+            chosen = [case for name, case in cases("mhc_deepseek", gpu).items() if re.fullmatch(pattern, name)]
+            figures += [min(speed(case, peer) for case in chosen) for peer in DEEPSEEK]
+        yield figures
+
+
+@table(README, "| Stock → patched |")
+def model_headlines(rows):
+    for gpu, *_ in rows:
+        yield interleaved(model_row(gpu, "stock"), model_row(gpu, "patched"))
 
 
 @table(README, "| Kernel | Against |", labels=2)
 def other_headlines(rows):
+    yield [speed(cases("mhc")["layer, 8192 x 4096"], "TileKernels")]
     yield span([speed(case, "cuBLAS, no permute") for case in cases("gemm_permute").values()])
     attention = [case for name, case in cases("attention").items() if name.startswith("4 x 16 x 4096 x 128")]
     yield [min(speed(case, peer) for case in attention) for peer in ("PyTorch's flash backend", "cuDNN")]
@@ -128,6 +153,14 @@ def other_gemms(rows):
 @table(PAGE, "| fp16 | int8", labels=0)
 def gemm_types(rows):
     yield [speed(case, "cuBLAS") for case in cases("gemm_types").values()]
+
+
+@table(PAGE, "| Call and shape |")
+def host_cost_of_each_family(rows):
+    for label, *_ in rows:
+        case = cases("host")[case_name(label)]
+        ours, linear = times(case, "ckbook", "torch linear", "torch nn.Linear")
+        yield [ours, linear, ours / linear]
 
 
 @table(PAGE, "| GEMM | `torch.nn.functional.linear`")
@@ -181,6 +214,44 @@ def other_reductions(rows):
         yield figures
 
 
+@table(PAGE, "| Shape and dimensions, with the gradient |")
+def reductions_with_gradients(rows):
+    copies = {"sum": 1, "norm2": 1.5, "max": 1.5}
+    for shape, *_ in rows:
+        yield [
+            100 * count * speed(cases("reduce_backward")[f"{op} of {shape}"], "a copy", kernel)
+            for kernel in ("ckbook", "PyTorch eager")
+            for op, count in copies.items()
+        ]
+
+
+@table(PAGE, "| Job, tokens x C |")
+def against_deepseek(rows):
+    for label, *_ in rows:
+        figures = []
+        for gpu in GPUS:
+            case = cases("mhc_deepseek", gpu)[case_name(label)]
+            figures += [*times(case, DEEPSEEK[0], "ckbook"), *(speed(case, peer) for peer in DEEPSEEK)]
+        yield figures
+
+
+@table(PAGE, "| Batch invariant job")
+def batch_invariance(rows):
+    for label, *_ in rows:
+        figures = []
+        for gpu in GPUS:
+            case = cases("mhc_deepseek", gpu)[case_name(label)]
+            default, invariant = times(case, "ckbook", "ckbook, batch invariant")
+            figures += [default, invariant, invariant / default]
+        yield figures
+
+
+@table(PAGE, "| Model | Training step")
+def whole_model(rows):
+    for label, *_ in rows:
+        yield model_row(*label.split(", "))
+
+
 @table(PAGE, "| | `pre` | `post` | `post_pre` | Layer | Peak memory |\n")
 def mhc(rows):
     for label, *_ in rows[:-1]:
@@ -198,7 +269,8 @@ def wide_mhc(rows):
 @table(PAGE, "| Tokens x C |")
 def other_mhc_shapes(rows):
     for shape, *_ in rows:
-        yield mhc_row("mhc_shapes", shape.replace(",", ""), "ckbook")
+        on_h100, on_h200 = (mhc_row("mhc_shapes", case_name(shape), "ckbook", gpu) for gpu in GPUS)
+        yield [*interleaved(on_h100[:-1], on_h200[:-1]), max(on_h100[-1], on_h200[-1])]
 
 
 @table(PAGE, "| Batch x heads x length x dim |")
@@ -282,6 +354,14 @@ def test_a_table_agrees_with_the_records(name):
         printed = NUMBER.findall(" ".join(row[columns]))
         assert len(printed) == len(values), (row, values)
         assert printed == list(map(printed_like, values, printed)), row[0]
+
+
+@pytest.mark.parametrize("page", [README, PAGE])
+def test_the_versions_of_deepseeks_kernels_are_those_that_were_timed(page):
+    text = (ROOT / page).read_text(encoding="utf-8").replace("TileKernels", "tile_kernels")
+    for gpu in GPUS:
+        versions = result(cases("mhc_deepseek", gpu)["pre, 8192 x 4096"], DEEPSEEK[0])["version"].split(", ")
+        assert [version in text for version in versions] == [True, True]
 
 
 def test_no_table_of_figures_escapes_the_check():
