@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 from matplotlib.ticker import LogLocator
 
+from ..palette import DARK_GREY
 from ..picture import faint_grid, left_title, plain_log_axis
 from .record_view import (
     MARKERS,
@@ -45,7 +46,7 @@ class TokenSweep(RecordView):
         sweep = _only_the_sweep(record)
         first_case = sweep["cases"][0]
         peer, ours = peer_of(first_case)["name"], ours_of(first_case)["name"]
-        colours = colours_of(sweep)
+        colours = colours_of(sweep) | {f"{peer}, with PDL": DARK_GREY}
         for (name, timings), marker in zip(timings_by_kernel(sweep).items(), itertools.cycle(MARKERS)):
             if name == peer or name != _COPY:
                 style = {"label": name, "color": colours[name], "marker": marker, "zorder": 3 if name == ours else 2}
