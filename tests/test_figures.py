@@ -14,7 +14,8 @@ from tests.support import ROOT
 
 TABLES = {}
 WITHOUT_A_RECORD = ("| What | 256 x 256 |", "| Key | Holds |")
-GPUS = ("H100", "H200")
+GPUS = ("H200",)
+"""Those with a record of the comparison with DeepSeek."""
 DEEPSEEK = ("DeepGEMM + TileKernels", "DeepGEMM + TileKernels, with PDL")
 NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?(?:e\d+)?")
 
@@ -33,8 +34,13 @@ def tables_of(page):
     return re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE)
 
 
-def cases(suite, gpu="H100"):
-    return {case["name"]: case for case in bench.shipped(suite, gpu)["cases"]}
+def shipped(suite, gpu=None):
+    """By default the newest record, which is the one that the pages quote."""
+    return bench.shipped(suite, gpu) if gpu else max(bench.all_shipped(suite), key=lambda record: record["date"])
+
+
+def cases(suite, gpu=None):
+    return {case["name"]: case for case in shipped(suite, gpu)["cases"]}
 
 
 def case_name(label):
@@ -68,9 +74,9 @@ def mean_and_worst(suite, kernel="ckbook", rows=lambda m: True):
     return [geometric_mean(speeds), min(speeds)]
 
 
-def mhc_row(suite, shape, kernel, gpu="H100"):
+def mhc_row(suite, shape, kernel, gpu=None):
     """The units of each job, and then the layer's peak memory."""
-    gb_per_s = bench.shipped(suite, gpu)["limits"]["gb_per_s"]
+    gb_per_s = shipped(suite, gpu)["limits"]["gb_per_s"]
     jobs = [cases(suite, gpu)[f"{job}, {shape}"] for job in ("pre", "post", "post_pre", "layer")]
     units = [time * gb_per_s * 1e3 / job["unit_bytes"] for job in jobs for time in times(job, kernel)]
     layer = result(jobs[-1], kernel)
@@ -119,10 +125,10 @@ def model_headlines(rows):
         yield interleaved(model_row(gpu, "stock"), model_row(gpu, "patched"))
 
 
-@table(README, "| Kernel | Against |", labels=2)
+@table(README, "| Kernel | Against |", labels=3)
 def other_headlines(rows):
-    yield [speed(cases("mhc")["layer, 8192 x 4096"], "TileKernels")]
-    yield span([speed(case, "cuBLAS, no permute") for case in cases("gemm_permute").values()])
+    yield span([speed(case, "PyTorch eager") for case in cases("gemm_training").values()])
+    yield [min(speed(case, "cuBLAS, no permute") for case in cases("gemm_permute").values())]
     attention = [case for name, case in cases("attention").items() if name.startswith("4 x 16 x 4096 x 128")]
     yield [min(speed(case, peer) for case in attention) for peer in ("PyTorch's flash backend", "cuDNN")]
     yield [min(speed(case, "a copy") for case in cases("permute_all").values())]
@@ -155,6 +161,14 @@ def gemm_types(rows):
     yield [speed(case, "cuBLAS") for case in cases("gemm_types").values()]
 
 
+@table(PAGE, "| Layer, M x N x K |")
+def gemms_with_gradients(rows):
+    for shape, *_ in rows:
+        both = [cases("gemm_training")[f"{shape}, {activation}"] for activation in ("silu", "gelu")]
+        peaks = [max(result(case, kernel)["peak_memory"] for case in both) for kernel in ("ckbook", "PyTorch eager")]
+        yield [*(speed(case, "PyTorch eager") for case in both), *peaks]
+
+
 @table(PAGE, "| Call and shape |")
 def host_cost_of_each_family(rows):
     for label, *_ in rows:
@@ -182,6 +196,14 @@ def permuted_gemms(rows):
     for name, *_ in rows:
         case = cases("gemm_permute")[name]
         yield [speed(case, "cuBLAS, no permute", kernel) for kernel in ("PyTorch eager", "torch.compile", "ckbook")]
+
+
+@table(PAGE, "| Other views of C |")
+def other_permuted_gemms(rows):
+    speeds = {name: speed(case, "cuBLAS, no permute") for name, case in cases("gemm_permute_views").items()}
+    for name, *_ in rows[:-1]:
+        yield [speeds.pop(name)]
+    yield span(speeds.values())
 
 
 @table(PAGE, "| Permutation |")
@@ -269,8 +291,7 @@ def wide_mhc(rows):
 @table(PAGE, "| Tokens x C |")
 def other_mhc_shapes(rows):
     for shape, *_ in rows:
-        on_h100, on_h200 = (mhc_row("mhc_shapes", case_name(shape), "ckbook", gpu) for gpu in GPUS)
-        yield [*interleaved(on_h100[:-1], on_h200[:-1]), max(on_h100[-1], on_h200[-1])]
+        yield mhc_row("mhc_shapes", case_name(shape), "ckbook")
 
 
 @table(PAGE, "| Batch x heads x length x dim |")

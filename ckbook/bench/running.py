@@ -27,7 +27,7 @@ def run(suite: str, *, progress: bool = True) -> Record:
     if not torch.cuda.is_available():
         raise RuntimeError(
             "benchmarks need a CUDA or ROCm GPU, and torch sees none. The interpreter's time says nothing about a "
-            "kernel, so it is not measured. `ckbook bench --show` prints the shipped H100 records"
+            "kernel, so it is not measured. `ckbook bench --show` prints the shipped records"
         )
     from . import measuring  # it loads Triton
 
