@@ -7,7 +7,8 @@ Read in this order:
 3. `api` has the public functions. They run the `checks`, and call one of the `operators`, which add the gradients.
    `layer` has a quicker form of the two that `around` calls.
 4. `plan_forward` and `plan_backward` turn a call, as `problem` describes it, into launches. `tuning` chooses the
-   schedule and the block sizes. Hopper's Gluon kernels have plans of their own, in the other `plan_` modules.
+   schedule and the block sizes. Hopper's Gluon kernels have plans of their own, in the other `plan_` modules,
+   and rules in `tuning_on_chip`.
 5. `fast` has the kernels that those launch. Its docstring lists them, and explains the names that they share.
 """
 

@@ -18,7 +18,7 @@ from ckbook.base.integers import cdiv
 from ckbook.runtime.devices import Processor
 
 from ..planning import TensorView, cached_plan
-from . import tuning
+from . import tuning, tuning_on_chip
 from .fast.gates_backward import gate_grads_kernel, logit_grads_kernel
 from .fast.mix_and_update_backward import token_grads_kernel
 from .fast.projection_backward import input_grads_kernel, parameter_grads_kernel
@@ -113,7 +113,7 @@ def plan_pre_backward(
     """Plan the backward of `mhc.pre`, and of the calls that contain it. The stats are only a part of the key."""
     sizes = Sizes.of(x, processor, logits=parameters.weight.shape[0])
     plan_off_chip = functools.partial(_plan_off_chip, sizes, x, parameters.weight, incoming, options, wanted)
-    if not (wanted.wants_x and _tma_can_read(x, incoming) and tuning.backward_stays_on_chip(sizes, options)):
+    if not (wanted.wants_x and _tma_can_read(x, incoming) and tuning_on_chip.backward_stays_on_chip(sizes, options)):
         return plan_off_chip()
 
     from .plan_on_chip_backward import plan_on_chip_backward

@@ -20,7 +20,7 @@ from ckbook.base.integers import cdiv
 from ckbook.runtime.devices import Processor
 
 from ..planning import TensorView, cached_plan, contiguous_view
-from . import tuning
+from . import tuning, tuning_on_chip
 from .fast.gates import logits_kernel, post_and_res_kernel
 from .fast.mix import tiled_mix_kernel
 from .fast.one_pass import COUNTER_PITCH, one_pass_kernel
@@ -83,7 +83,7 @@ def plan_pre(
     if sizes.batch_invariant:
         # A small batch has only one group, which may fit where a large batch's groups do not. Both must give the same
         # bits, so the large one tries one group too.
-        parts = tuning.on_chip_grid(sizes, updates=update is not None).parts
+        parts = tuning_on_chip.on_chip_grid(sizes, updates=update is not None).parts
         one_group = sizes._replace(processor=processor._replace(compute_units=parts))
         if_refused = functools.cache(functools.partial(plan_on_chip, one_group, x, update, weight, options, if_refused))
     return plan_on_chip(sizes, x, update, weight, options, if_refused)

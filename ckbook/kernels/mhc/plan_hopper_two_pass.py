@@ -9,7 +9,7 @@ from torch import Tensor
 from ckbook.base.integers import cdiv
 
 from ..planning import TensorView, contiguous_view
-from . import tuning
+from . import tuning_on_chip
 from .fast.on_chip.tiles import BLOCK_COLUMNS, TILE_TOKENS
 from .fast.on_chip.two_pass import GATE_TOKENS, gates_and_mix_kernel, project_parts_kernel
 from .plan_forward import UpdatePlan, plan_update
@@ -46,20 +46,20 @@ def plan_hopper_two_pass(
     y = x if update is None else contiguous_view(x.shape, x.dtype, x.device)
     y_strides = tma_strides(y)
     assert y_strides is not None
-    grid = tuning.hopper_two_pass_grid(sizes)
+    grid = tuning_on_chip.hopper_two_pass_grid(sizes)
     common = {"T": sizes.tokens, "C": sizes.columns, "PARTS": grid.parts, "num_warps": 4}
     project_parts = plan_launch(
         project_parts_kernel, grid.groups * grid.parts, weight_strides=weight.strides, STAGES=grid.stages, **common
     )
     gates_and_mix = plan_launch(
         gates_and_mix_kernel,
-        cdiv(sizes.tokens, GATE_TOKENS.value) + sizes.tokens * cdiv(sizes.columns, tuning.HOPPER_MIX_COLUMNS),
+        cdiv(sizes.tokens, GATE_TOKENS.value) + sizes.tokens * cdiv(sizes.columns, tuning_on_chip.HOPPER_MIX_COLUMNS),
         iters=options.iters,
         eps=options.eps,
         norm_eps=options.norm_eps,
         post_mult=options.post_mult,
         x_strides=y_strides[:2],
-        BLOCK_C=tuning.HOPPER_MIX_COLUMNS,
+        BLOCK_C=tuning_on_chip.HOPPER_MIX_COLUMNS,
         launch_pdl=True,
         **common,
     )

@@ -11,7 +11,7 @@ from ckbook.runtime.descriptors import descriptor_maker
 from ckbook.runtime.launching import is_cooperative_refusal
 
 from ..planning import TensorView, contiguous_view
-from . import tuning
+from . import tuning_on_chip
 from .fast.on_chip import tiles
 from .fast.on_chip.kernel import on_chip_kernel
 from .fast.on_chip.ring import SECTOR_WORDS, clear_ring_kernel
@@ -80,7 +80,7 @@ def plan_on_chip(
     if_refused: Callable[[], PrePlan],
 ) -> OnChipPlan:
     """For a call that `tuning.choose_schedule` has found to suit the kernel."""
-    grid = tuning.on_chip_grid(sizes, updates=update is not None)
+    grid = tuning_on_chip.on_chip_grid(sizes, updates=update is not None)
     tiles_on_chip = min(grid.groups * grid.stages, cdiv(sizes.tokens, tiles.TILE_TOKENS.value))
     ring_rows = tiles_on_chip * tiles.TILE_TOKENS.value
     ring_words = ring_rows * (grid.parts * sizes.padded_logits + SECTOR_WORDS.value)

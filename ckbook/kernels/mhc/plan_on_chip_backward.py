@@ -10,7 +10,7 @@ from ckbook.base.integers import cdiv
 from ckbook.runtime.launching import is_cooperative_refusal
 
 from ..planning import TensorView
-from . import tuning
+from . import tuning_on_chip
 from .fast.on_chip.stages import PART_COLUMNS
 from .fast.on_chip_backward.gating import GATING_WARPS
 from .fast.on_chip_backward.kernel import on_chip_backward_kernel
@@ -82,9 +82,9 @@ def plan_on_chip_backward(
     wanted: Wanted,
     if_refused: Callable[[], PreBackward],
 ) -> OnChipBackwardPlan:
-    """For a call that `tuning.backward_stays_on_chip` has found to suit the kernel."""
+    """For a call that `tuning_on_chip.backward_stays_on_chip` has found to suit the kernel."""
     streams_in_lds = sizes.streams * (1 if incoming.g is None else 2) + 1  # x, perhaps g, and du
-    grid = tuning.on_chip_backward_grid(sizes, streams_in_lds)
+    grid = tuning_on_chip.on_chip_backward_grid(sizes, streams_in_lds)
     tiles_on_chip = min(grid.groups * grid.stages, cdiv(sizes.tokens, TILE_TOKENS.value))
     ring_rows = tiles_on_chip * TILE_TOKENS.value
     ring_words = ring_rows * (grid.parts + 1) * ROW_WORDS.value

@@ -6,7 +6,7 @@ import torch
 from ckbook import runtime
 from ckbook.base.chips import architecture
 from ckbook.kernels import mhc
-from ckbook.kernels.mhc import operators, reference, tuning
+from ckbook.kernels.mhc import operators, reference, tuning, tuning_on_chip
 from ckbook.kernels.mhc.fast.on_chip import stages, tiles
 from ckbook.kernels.mhc.plan_forward import plan_pre
 from ckbook.kernels.mhc.problem import Options, Parameters, Sizes, Update, tma_strides
@@ -87,8 +87,8 @@ def test_tma_must_also_be_able_to_store_y():
 
 
 def test_the_rules_and_the_kernel_agree_on_the_tile():
-    assert tiles.TILE_TOKENS.value == tuning._TILE_TOKENS
-    assert tiles.BLOCKS.value * tiles.BLOCK_COLUMNS.value == stages.PART_COLUMNS.value == tuning._PART_COLUMNS
+    assert tiles.TILE_TOKENS.value == tuning_on_chip._TILE_TOKENS
+    assert tiles.BLOCKS.value * tiles.BLOCK_COLUMNS.value == stages.PART_COLUMNS.value == tuning_on_chip._PART_COLUMNS
 
 
 def test_which_views_tma_can_read():

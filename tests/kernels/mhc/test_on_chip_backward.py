@@ -5,7 +5,7 @@ import torch
 
 from ckbook import runtime
 from ckbook.kernels import mhc
-from ckbook.kernels.mhc import operators, reference, tuning
+from ckbook.kernels.mhc import operators, reference, tuning_on_chip
 from ckbook.kernels.mhc.fast.on_chip_backward import gating, rows
 from ckbook.kernels.mhc.plan_backward import plan_pre_backward
 from ckbook.kernels.mhc.problem import Incoming, Options, Parameters, Wanted
@@ -47,8 +47,8 @@ def test_when_it_is_chosen():
 
 
 def test_the_rules_and_the_kernel_agree():
-    assert rows.TILE_TOKENS.value == tuning._BACKWARD_TILE_TOKENS
-    assert gating.MAX_ITERS.value == tuning._BACKWARD_MAX_ITERS
+    assert rows.TILE_TOKENS.value == tuning_on_chip._BACKWARD_TILE_TOKENS
+    assert gating.MAX_ITERS.value == tuning_on_chip._BACKWARD_MAX_ITERS
 
 
 def test_it_compiles_and_fits_in_lds():

@@ -8,6 +8,8 @@ Read in this order:
     ring      how numbers pass from one program to another
     two_pass  the same projection for smaller batches, with the gates and the mix in a second launch
 
+`instructions` has the few that are written in PTX.
+
 Beside the names of `fast`, these kernels share:
     tile      32 tokens. A group of programs works through every `groups`-th tile, one in each step.
     part      128 columns of every stream. Each program of a group has one, and there are PARTS of them.

@@ -1,13 +1,7 @@
-"""Four instructions for which Gluon has no function. They are in PTX, and each needs a result, which is unused."""
+"""Three instructions for which Gluon has no function. They are in PTX, and each needs a result, which is unused."""
 
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-
-
-@gluon.jit
-def let_the_next_kernel_start() -> None:
-    """If that is a dependent launch, its programs may start now, as far as there is room for them."""
-    gl.inline_asm_elementwise("griddepcontrol.launch_dependents; // $0", "=r", [], gl.int32, is_pure=False, pack=1)
 
 
 @gluon.jit

@@ -3,8 +3,7 @@
 The first launch is the on-chip kernel's projection alone. It leaves each part's sums in memory, so no program waits
 for another. The second adds those up, and makes the gates and the mix. It is a dependent launch, which starts sooner.
 
-Such a call takes only 10 to 30 microseconds, most of them latency. So neither kernel waits for memory twice in a row.
-They are for four bf16 streams.
+Such a call takes only 10 to 30 microseconds, most of them latency. The kernels are for four bf16 streams.
 
 A part has 32 words for each token: the sums of the 24 logits, and then copies of the sum of squares. They are stored
 as [token, sector, part, 8 words], so that the mix finds the few that it needs in neighbouring cache lines.
@@ -15,7 +14,7 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
 from ..gates import PRE, RES
-from . import instructions
+from .instructions import wait_for_the_kernel_before
 from .ring import SECTOR_WORDS
 from .stages import allocate_stages, fetch_tile, find_share, first_token, sync_warps
 from .tiles import TILE_TOKENS, finish_product, load_weight, prefetch_weight, start_product, sum_of_squares
@@ -161,7 +160,7 @@ def _pre_gate(
     offs_m = gl.arange(0, N, gl.SliceLayout(0, _PRE_SUMS))
     scale = gl.load(scale_ptr + PRE).to(gl.float32)
     bias = gl.load(bias_ptr + offs_m).to(gl.float32)
-    instructions.wait_for_the_kernel_before()
+    wait_for_the_kernel_before()
 
     sums = gl.zeros([_PARTS_AT_ONCE, N], gl.float32, _PRE_SUMS)
     squares = gl.zeros([_PARTS_AT_ONCE], gl.float32, gl.SliceLayout(1, _PRE_SUMS))
@@ -196,7 +195,7 @@ def _make_post_and_res(
     offs_m = (rows + 2) % 8 * N + columns  # pre and post come last, so that the res logits are the first four rows
     scale = gl.load(scale_ptr + gl.minimum((rows + 2) % 8, RES)).to(gl.float32)
     bias = gl.load(bias_ptr + offs_m, mask=offs_m < M, other=0).to(gl.float32)
-    instructions.wait_for_the_kernel_before()
+    wait_for_the_kernel_before()
 
     ptrs = (sums_ptr + _word_offsets(offs_t, 0, offs_m, PARTS))[:, None, :, :]
     in_batch = gl.arange(0, _PARTS_AT_ONCE, gl.SliceLayout(0, gl.SliceLayout(2, gl.SliceLayout(3, _SUMS))))
