@@ -34,6 +34,8 @@ class Processor(NamedTuple):
     """Such as ``"sm90"`` or ``"gfx942"``; ``"cpu"`` for the interpreter."""
     compute_units: int
     lds_bytes: int
+    l2_bytes: int = 0
+    """0 where no rule needs it."""
 
     @property
     def sm(self) -> int:
@@ -93,7 +95,7 @@ def processor(device: torch.device) -> Processor:
 
 
 def processor_of(arch: Architecture) -> Processor:
-    return Processor(arch.name, arch.compute_units, arch.lds_bytes)
+    return Processor(arch.name, arch.compute_units, arch.lds_bytes, arch.l2_bytes)
 
 
 @functools.cache
@@ -102,7 +104,8 @@ def _gpu(device: torch.device) -> Processor:
         raise ValueError(f"kernels run on CPU, CUDA and ROCm tensors, not on {device.type!r} ones")
     gpu: Any = torch.cuda.get_device_properties(device)
     if not torch.version.hip:
-        return Processor(f"sm{gpu.major}{gpu.minor}", gpu.multi_processor_count, gpu.shared_memory_per_block_optin)
+        arch = f"sm{gpu.major}{gpu.minor}"
+        return Processor(arch, gpu.multi_processor_count, gpu.shared_memory_per_block_optin, gpu.L2_cache_size)
     arch, compute_units = gpu.gcnArchName.split(":")[0], gpu.multi_processor_count
     if arch.startswith(_RADEONS):
         compute_units *= 2  # HIP counts their workgroup processors, and each is a pair of compute units

@@ -132,6 +132,7 @@ class Failing:
 )
 def test_a_launch_blames_the_gpu_or_the_driver_only_when_they_are_to_blame(pretend, capability, message, expected):
     major, minor = capability
-    pretend(major=major, minor=minor, multi_processor_count=40, shared_memory_per_block_optin=64 << 10)
+    sizes = {"multi_processor_count": 40, "shared_memory_per_block_optin": 64 << 10, "L2_cache_size": 4 << 20}
+    pretend(major=major, minor=minor, **sizes)
     with pytest.raises(RuntimeError, match=expected):
         launching._launch_on_gpu(Failing(message), 1, (), {}, GPU)

@@ -21,8 +21,8 @@ _FEW_TOKENS = 64
 """Up to here, as in decoding, a launch costs more than its work. So W is not prepared, and the mix makes the gates."""
 _HOPPER_FEW_ELEMENTS = 1 << 20
 """Up to here, Hopper's two passes would leave half the compute units without a part to project."""
-_HOPPER_TWO_PASS_ELEMENTS = 1 << 24
-"""Above this, which is 32 MiB of streams, they no longer stay in L2, and staying on chip is faster."""
+_HOPPER_TWO_PASS_L2_SHARE = 0.7
+"""Once x and u fill more of L2 than this, the second pass finds too little there, and staying on chip is faster."""
 _HOPPER_TWO_PASS_UPDATED_ELEMENTS = 1 << 21
 """An update is a third launch there, and so makes staying on chip worthwhile much sooner."""
 _ONE_PASS_ELEMENTS = 1 << 23
@@ -45,9 +45,8 @@ def choose_schedule(sizes: Sizes, requested: str, tma_can_read: bool, updates: b
     if can_stay_on_chip and is_fast_on_chip(sizes):
         if requested == BATCH_INVARIANT:  # the on-chip kernel adds in the same order for any number of tokens
             return "on_chip"
-        most_elements = _HOPPER_TWO_PASS_UPDATED_ELEMENTS if updates else _HOPPER_TWO_PASS_ELEMENTS
         is_tiny = has_few_tokens(sizes) and elements <= _HOPPER_FEW_ELEMENTS
-        if not sizes.is_head and not is_tiny and elements <= most_elements:
+        if not sizes.is_head and not is_tiny and _suits_hopper_two_pass(sizes, updates):
             return "hopper_two_pass"
         if not has_few_tokens(sizes):
             return "on_chip"
@@ -56,6 +55,14 @@ def choose_schedule(sizes: Sizes, requested: str, tma_can_read: bool, updates: b
     # One pass has run only on NVIDIA's GPUs, and it is tuned for a pipelined projection of 16-bit streams.
     suits_one_pass = sizes.processor.has_async_copy and sizes.dtype.itemsize == 2
     return "one_pass" if suits_one_pass and elements >= _ONE_PASS_ELEMENTS else "two_pass"
+
+
+def _suits_hopper_two_pass(sizes: Sizes, updates: bool) -> bool:
+    stream_elements = sizes.tokens * sizes.columns
+    if updates:
+        return sizes.streams * stream_elements <= _HOPPER_TWO_PASS_UPDATED_ELEMENTS
+    x_and_u_bytes = (sizes.streams + 1) * stream_elements * sizes.dtype.itemsize
+    return x_and_u_bytes <= _HOPPER_TWO_PASS_L2_SHARE * sizes.processor.l2_bytes
 
 
 def has_few_tokens(sizes: Sizes) -> bool:

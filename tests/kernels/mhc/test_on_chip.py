@@ -54,7 +54,8 @@ def check_both(d, found, **options):
         ({"tokens": 200}, "batch_invariant", "on_chip"),
         ({"tokens": 200, "logits": 4}, "auto", "on_chip"),  # the head
         ({"tokens": 200, "dtype": torch.float16}, "auto", "two_pass"),
-        ({"tokens": 2000}, "auto", "on_chip"),
+        ({"tokens": 1024}, "auto", "on_chip"),
+        ({"tokens": 1024, "processor": HOPPER._replace(l2_bytes=60 << 20)}, "auto", "hopper_two_pass"),  # an H200
         ({"tokens": 1}, "batch_invariant", "on_chip"),
         ({"tokens": 0}, "on_chip", "two_pass"),
         ({"columns": 9216}, "auto", "one_pass"),  # one group would leave 60 compute units idle
@@ -117,8 +118,7 @@ def test_the_two_passes_of_a_smaller_batch_compile():
 @pytest.mark.gpu
 @pytest.mark.parametrize("c", [4096, 7168, 1000, 16384])
 def test_the_two_passes_of_a_smaller_batch(hopper, c):
-    most = tuning._HOPPER_TWO_PASS_ELEMENTS // (4 * c)
-    for tokens in (33, 70, most):
+    for tokens in (33, 70, 3_500_000 // c):  # the last nearly fills the share of L2 that two passes may take
         d = layer((tokens,), 4, c, BF16, "cuda")
         found = both(d)
         check_both(d, found)
