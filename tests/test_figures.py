@@ -14,17 +14,16 @@ from tests.support import ROOT
 
 TABLES = {}
 WITHOUT_A_RECORD = ("| What | 256 x 256 |", "| Key | Holds |")
-GPUS = ("H200",)
-"""Those with a record of the comparison with DeepSeek."""
+GPUS = ("H100", "H200")
 DEEPSEEK = ("DeepGEMM + TileKernels", "DeepGEMM + TileKernels, with PDL")
 NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?(?:e\d+)?")
 
 
-def table(page, header, labels=1, last=None):
-    """``header`` is the start of the table's first line. Figures stand in the columns from ``labels`` to ``last``."""
+def table(page, header, labels=1):
+    """``header`` is the start of the table's first line. Figures stand in the columns from ``labels`` on."""
 
     def register(work_out):
-        TABLES[work_out.__name__] = (page, header, slice(labels, last), work_out)
+        TABLES[work_out.__name__] = (page, header, slice(labels, None), work_out)
         return work_out
 
     return register
@@ -34,13 +33,8 @@ def tables_of(page):
     return re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE)
 
 
-def shipped(suite, gpu=None):
-    """By default the newest record, which is the one that the pages quote."""
-    return bench.shipped(suite, gpu) if gpu else max(bench.all_shipped(suite), key=lambda record: record["date"])
-
-
-def cases(suite, gpu=None):
-    return {case["name"]: case for case in shipped(suite, gpu)["cases"]}
+def cases(suite, gpu="H100"):
+    return {case["name"]: case for case in bench.shipped(suite, gpu)["cases"]}
 
 
 def case_name(label):
@@ -69,14 +63,14 @@ def span(values):
     return [min(values), max(values)]
 
 
-def mean_and_worst(suite, kernel="ckbook", rows=lambda m: True):
-    speeds = [speed(case, "cuBLAS", kernel) for case in cases(suite).values() if rows(case["shape"][0])]
+def mean_and_worst(suite, kernel="ckbook", rows=lambda m: True, gpu="H100"):
+    speeds = [speed(case, "cuBLAS", kernel) for case in cases(suite, gpu).values() if rows(case["shape"][0])]
     return [geometric_mean(speeds), min(speeds)]
 
 
-def mhc_row(suite, shape, kernel, gpu=None):
+def mhc_row(suite, shape, kernel, gpu="H100"):
     """The units of each job, and then the layer's peak memory."""
-    gb_per_s = shipped(suite, gpu)["limits"]["gb_per_s"]
+    gb_per_s = bench.shipped(suite, gpu)["limits"]["gb_per_s"]
     jobs = [cases(suite, gpu)[f"{job}, {shape}"] for job in ("pre", "post", "post_pre", "layer")]
     units = [time * gb_per_s * 1e3 / job["unit_bytes"] for job in jobs for time in times(job, kernel)]
     layer = result(jobs[-1], kernel)
@@ -125,8 +119,9 @@ def model_headlines(rows):
         yield interleaved(model_row(gpu, "stock"), model_row(gpu, "patched"))
 
 
-@table(README, "| Kernel | Against |", labels=3)
+@table(README, "| Kernel | Against |", labels=2)
 def other_headlines(rows):
+    yield [speed(cases("mhc")["layer, 8192 x 4096"], "TileKernels")]
     yield span([speed(case, "PyTorch eager") for case in cases("gemm_training").values()])
     yield [min(speed(case, "cuBLAS, no permute") for case in cases("gemm_permute").values())]
     attention = [case for name, case in cases("attention").items() if name.startswith("4 x 16 x 4096 x 128")]
@@ -148,12 +143,15 @@ def large_gemms(rows):
     yield [mean_and_worst("gemm", kernel)[0] for kernel in kernels]
 
 
-@table(PAGE, "| Suite | Shapes |", labels=2, last=4)
+@table(PAGE, "| Suite | Shapes |", labels=2)
 def other_gemms(rows):
+    def on_both(suite, rows=lambda m: True):
+        return [figure for gpu in GPUS for figure in mean_and_worst(suite, rows=rows, gpu=gpu)]
+
     for suite in ("gemm_shapes", "gemm_random"):
-        yield mean_and_worst(suite, rows=lambda m: m <= 128)
-        yield mean_and_worst(suite, rows=lambda m: m > 128)
-    yield mean_and_worst("gemm_sweep")
+        yield on_both(suite, rows=lambda m: m <= 128)
+        yield on_both(suite, rows=lambda m: m > 128)
+    yield on_both("gemm_sweep")
 
 
 @table(PAGE, "| fp16 | int8", labels=0)
@@ -291,7 +289,8 @@ def wide_mhc(rows):
 @table(PAGE, "| Tokens x C |")
 def other_mhc_shapes(rows):
     for shape, *_ in rows:
-        yield mhc_row("mhc_shapes", case_name(shape), "ckbook")
+        on_h100, on_h200 = (mhc_row("mhc_shapes", case_name(shape), "ckbook", gpu) for gpu in GPUS)
+        yield [*interleaved(on_h100[:-1], on_h200[:-1]), max(on_h100[-1], on_h200[-1])]
 
 
 @table(PAGE, "| Batch x heads x length x dim |")

@@ -40,15 +40,12 @@ _SCHEMA = {
 }
 
 
-def shipped(suite: str, gpu: str | None = None) -> Record:
+def shipped(suite: str, gpu: str = "H100") -> Record:
     """The record of ``suite`` that ships with ckbook. It was measured on ``gpu``, not on this machine.
 
-    ``gpu`` is "H100" or "H200". By default it is the H100, if the suite has a record for it. Raises `ValueError` if
-    the suite has none for a GPU that is named.
+    Every suite has a record for "H100", and some have one for "H200". Raises `ValueError` if there is none.
     """
     check_suite(suite)
-    if gpu is None:
-        gpu = "H100" if suite in suites_recorded_on("H100") else "H200"
     with_a_record = suites_recorded_on(gpu)
     if suite not in with_a_record:
         raise ValueError(f"{suite} has no shipped record for the {gpu}; these suites do: {', '.join(with_a_record)}")

@@ -9,16 +9,15 @@ from ckbook import bench
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.show:
-        _show(arguments.suites, arguments.gpu)
+        _show(arguments.suites, arguments.gpu or "H100")
     elif arguments.gpu:
         raise ValueError("--gpu chooses among the shipped records, so it needs --show")
     else:
         _measure(arguments.suites, arguments.out)
 
 
-def _show(names: list[str], gpu: str | None) -> None:
-    if not names:
-        names = bench.records.suites_recorded_on(gpu) if gpu else list(bench.SUITES)
+def _show(names: list[str], gpu: str) -> None:
+    names = names or bench.records.suites_recorded_on(gpu)
     records = [bench.load(name) if name.endswith(".json") else bench.shipped(name, gpu) for name in names]
     print("\n\n".join(map(bench.table, records)))
 

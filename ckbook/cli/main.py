@@ -106,7 +106,7 @@ def _bench_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--show", action="store_true", help="measure nothing; print shipped records, or the record files named"
     )
-    parser.add_argument("--gpu", type=str.upper, help="with --show: H100 or H200 (default: H100 where it has a record)")
+    parser.add_argument("--gpu", type=str.upper, help="with --show: whose shipped records, H100 (the default) or H200")
 
 
 def _grade_flags(parser: argparse.ArgumentParser) -> None:

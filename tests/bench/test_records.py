@@ -61,7 +61,7 @@ def test_the_table_works_out_rate_ratio_and_limit():
 
 def test_the_command_shows_shipped_records_and_files(capsys):
     assert cli.main(["bench", "--show"]) == 0
-    assert capsys.readouterr().out.count(": measured on NVIDIA H") == len(bench.SUITES)
+    assert capsys.readouterr().out.count("measured on NVIDIA H100") == len(bench.SUITES)
     assert cli.main(["bench", "--show", str(STORED)]) == 0
     assert capsys.readouterr().out.startswith("gemm_tiles")
 
@@ -69,7 +69,7 @@ def test_the_command_shows_shipped_records_and_files(capsys):
 def test_the_gpu_of_a_shipped_record_can_be_chosen(capsys):
     devices = [record["device"] for record in bench.all_shipped("mhc_shapes")]
     assert [device.split()[1] for device in devices] == ["H100", "H200"]
-    assert [bench.shipped("mhc_shapes", gpu)["device"] for gpu in (None, "H200")] == devices
+    assert bench.shipped("mhc_shapes", gpu="H200")["device"] == devices[1]
     assert bench.all_shipped("softmax") == [bench.shipped("softmax")]
 
     assert cli.main(["bench", "--show", "--gpu", "h200"]) == 0

@@ -32,7 +32,7 @@ def test_every_mhc_widget_answers_its_controls(lab):
 
 
 def test_the_reader_chooses_the_gpu_of_a_plot(lab):
-    view = lab.run("from ckbook import bench, viz\nviz.MhcTraffic(bench.all_shipped('mhc_shapes'))")
+    view = lab.run("from ckbook import bench, viz\nviz.TokenSweep(bench.all_shipped('mhc_deepseek'))")
     expect(view.get_by_alt_text("Measured on NVIDIA H100")).to_be_visible()
     view.get_by_label("measured on").select_option("NVIDIA H200")
     expect(view.get_by_alt_text("Measured on NVIDIA H200")).to_be_visible()
