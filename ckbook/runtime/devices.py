@@ -35,7 +35,7 @@ class Processor(NamedTuple):
     compute_units: int
     lds_bytes: int
     l2_bytes: int = 0
-    """0 where no rule needs it."""
+    """Only for NVIDIA's GPUs, since no rule for another needs it."""
 
     @property
     def sm(self) -> int:
@@ -95,7 +95,8 @@ def processor(device: torch.device) -> Processor:
 
 
 def processor_of(arch: Architecture) -> Processor:
-    return Processor(arch.name, arch.compute_units, arch.lds_bytes, arch.l2_bytes)
+    l2_bytes = arch.l2_bytes if arch.name.startswith("sm") else 0
+    return Processor(arch.name, arch.compute_units, arch.lds_bytes, l2_bytes)
 
 
 @functools.cache
