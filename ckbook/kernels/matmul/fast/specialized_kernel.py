@@ -18,13 +18,12 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
+from ...gluon_common import allocate_barriers, sync_warps, tma_load, tma_store
+
 SIDE = gl.constexpr(64)
 """A consumer's rows of X, the length of a step along K, and the most columns in a strip of the accumulator."""
 
-# The names of these depend on Triton's release.
-_tma_load = tma.async_load if hasattr(tma, "async_load") else tma.async_copy_global_to_shared
-_tma_store = tma.async_store if hasattr(tma, "async_store") else tma.async_copy_shared_to_global
-_sync_warps = gl.barrier if hasattr(gl, "barrier") else gl.thread_barrier
+# The name of this method depends on Triton's release.
 _LDS = gl.shared_memory_descriptor
 _reinterpret = _LDS.reinterpret if hasattr(_LDS, "reinterpret") else _LDS._reinterpret
 
@@ -103,7 +102,7 @@ def specialized_kernel(
     y: gl.tuple = ()
     for i in gl.static_range(len(y_descs)):
         y += (_allocate_blocks(y_descs[i], STAGES),)
-    stages = Stages(x, y, _allocate_barriers(STAGES, 1), _allocate_barriers(STAGES, CONSUMERS))
+    stages = Stages(x, y, allocate_barriers(STAGES, 1), allocate_barriers(STAGES, CONSUMERS))
     hopper.fence_async_shared()  # TMA must see the barriers as they are now
 
     sources = (x_desc, y_descs)
@@ -162,14 +161,6 @@ def _given(first: tma.tensor_descriptor, second: tma.tensor_descriptor, third: t
 @gluon.jit
 def _allocate_blocks(desc: tma.tensor_descriptor, STAGES: gl.constexpr) -> gl.shared_memory_descriptor:
     return gl.allocate_shared_memory(desc.dtype, [STAGES, desc.block_shape[0], desc.block_shape[1]], desc.layout)
-
-
-@gluon.jit
-def _allocate_barriers(STAGES: gl.constexpr, ARRIVALS: gl.constexpr) -> gl.shared_memory_descriptor:
-    barriers = gl.allocate_shared_memory(gl.int64, [STAGES, 1], mbarrier.MBarrierLayout())
-    for stage in gl.static_range(STAGES):
-        mbarrier.init(barriers.index(stage), count=ARRIVALS)
-    return barriers
 
 
 @gluon.jit
@@ -240,7 +231,7 @@ def _load(
     block: gl.shared_memory_descriptor,
     TRANSPOSED: gl.constexpr,
 ) -> None:
-    _tma_load(desc, [k, row] if TRANSPOSED else [row, k], full, block)
+    tma_load(desc, [k, row] if TRANSPOSED else [row, k], full, block)
 
 
 # A consumer
@@ -357,7 +348,7 @@ def _wait_for(accs: gl.tuple, STILL_RUNNING: gl.constexpr) -> gl.tuple:
 
 @gluon.jit
 def _release(stages: Stages, stage: gl.tensor, pred: gl.tensor) -> None:
-    _sync_warps()  # one thread arrives for all four warps
+    sync_warps()  # one thread arrives for all four warps
     mbarrier.arrive(stages.empty.index(stage), pred=pred)
 
 
@@ -430,10 +421,10 @@ def _store_strip(
         slot = gl.to_tensor(FORM.stages + TURN % FORM.spare)
         tma.store_wait(FORM.spare - 1 if TURN > 0 else 0)
     rounded = block.to(desc.dtype)
-    _sync_warps()
+    sync_warps()
     AS_STRIPS: gl.constexpr = [SIDE * SIDE // block.numel, block.shape[0], block.shape[1]]
     lds = _reinterpret(_slot(stages, CONSUMER, slot, FORM), desc.dtype, AS_STRIPS, desc.layout).index(0)
     lds.store(rounded)
     hopper.fence_async_shared()  # TMA reads LDS by another path than the one that this store took
-    _sync_warps()
-    _tma_store(desc, [m, n], lds)
+    sync_warps()
+    tma_store(desc, [m, n], lds)

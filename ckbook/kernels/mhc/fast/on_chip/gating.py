@@ -8,9 +8,10 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier
 
+from ....gluon_common import sync_warps
 from ..gates import POST, PRE, RES
 from . import ring
-from .stages import Share, Stages, first_token, sync_warps
+from .stages import Share, Stages, first_token
 from .tiles import TILE_TOKENS
 
 GATING_WARPS = gl.constexpr(3)

@@ -7,14 +7,10 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
+from ....gluon_common import allocate_barriers, sync_warps, tma_load
+
 PART_COLUMNS = gl.constexpr(128)
 BLOCK_IN_LDS = gl.NVMMASharedLayout(swizzle_byte_width=128, element_bitwidth=16, rank=3)
-
-# The names of these three depend on Triton's release.
-_tma_load = tma.async_load if hasattr(tma, "async_load") else tma.async_copy_global_to_shared
-tma_store = tma.async_store if hasattr(tma, "async_store") else tma.async_copy_shared_to_global
-sync_warps = gl.barrier if hasattr(gl, "barrier") else gl.thread_barrier
-"""A barrier for the warps that run the same function."""
 
 
 class Share(NamedTuple):
@@ -68,14 +64,6 @@ def allocate_stages(x_desc: tma.tensor_descriptor, STAGES: gl.constexpr, STREAMS
 
 
 @gluon.jit
-def allocate_barriers(STAGES: gl.constexpr) -> gl.shared_memory_descriptor:
-    barriers = gl.allocate_shared_memory(gl.int64, [STAGES, 1], mbarrier.MBarrierLayout())
-    for stage in gl.static_range(STAGES):
-        mbarrier.init(barriers.index(stage), count=1)
-    return barriers
-
-
-@gluon.jit
 def signal(barriers: gl.shared_memory_descriptor, stage: gl.tensor) -> None:
     """Complete a stage's barrier, once all the warps of this job have come this far."""
     sync_warps()
@@ -116,4 +104,4 @@ def fetch_tile(sources: gl.tuple, stages: Stages, share: Share, step: gl.tensor,
     for stream in gl.static_range(STREAMS):
         for block in gl.static_range(BLOCKS_PER_STREAM):
             corner = [first_token(share, step), stream % N, share.part * PART_COLUMNS + block * BLOCK_COLUMNS]
-            _tma_load(sources[stream // N], corner, fetched, slot(stages, stage, stream, block), pred=exists)
+            tma_load(sources[stream // N], corner, fetched, slot(stages, stage, stream, block), pred=exists)

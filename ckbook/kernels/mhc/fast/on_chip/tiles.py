@@ -5,9 +5,10 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
+from ....gluon_common import tma_store
 from . import ring
 from .instructions import prefetch
-from .stages import Share, Stages, block_in, fetch_tile, first_token, signal, slot, tma_store
+from .stages import Share, Stages, block_in, fetch_tile, first_token, signal, slot
 
 TILE_TOKENS = gl.constexpr(32)
 BLOCK_COLUMNS = gl.constexpr(64)

@@ -10,19 +10,10 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.ampere import mma_v2
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier
 
+from ....gluon_common import allocate_barriers, sync_warps
 from ..on_chip import ring
 from ..on_chip.instructions import prefetch
-from ..on_chip.stages import (
-    PART_COLUMNS,
-    Share,
-    Stages,
-    allocate_barriers,
-    block_in,
-    fetch_tile,
-    first_token,
-    signal,
-    sync_warps,
-)
+from ..on_chip.stages import PART_COLUMNS, Share, Stages, block_in, fetch_tile, first_token, signal
 from .rows import FIRST_PRE_GATE, FIRST_RES, ROW_WORDS, SHRINK, TILE_TOKENS, M, N
 
 # For the dot products, eight lanes share a token.
