@@ -3,8 +3,9 @@
     python scripts/tune_gemm.py measure samples.json     on the GPU: time the table's tiles on random shapes
     python scripts/tune_gemm.py fit samples.json ...     anywhere (needs SciPy): rewrite hopper_costs.json
 
-To try a new tile, add a row to hopper_costs.json with any costs, then measure and fit. With `--first-row N`, both steps
-leave the earlier rows and the machine's costs as they are. The new rows may then be measured on another Hopper GPU.
+The fit starts from the present costs, and a cost that no timing depends on stays as it is. So to try a new tile, add a
+row to hopper_costs.json with the costs of a similar tile, then measure and fit. `--first-row N` makes that quicker:
+of the earlier rows only the best is timed on each shape, and the machine's costs are not fitted.
 """
 
 import argparse
@@ -54,7 +55,7 @@ def contenders(m: int, n: int, k: int, rows: range, compute_units: int) -> list[
     """The rows and values of split_k that have a chance on this shape, judged by their sizes."""
     worth_splitting = {split_k: model.worth_splitting(m, n, k, split_k, compute_units) for split_k in model.SPLITS}
     times = model.modelled_time(m, n, k, 1, TILES, model.MACHINE, compute_units)
-    # The best of the earlier rows shows how this GPU differs from the one on which they were measured.
+    # The best of the earlier rows is the one that the others must beat.
     candidates = [(int(times[: rows.start].argmin()), 1)] if rows.start else []
     for row in rows:
         block_m = TILES.block_m[row]
@@ -92,7 +93,8 @@ def measure(path: Path, seconds: float, seed: int, first_row: int) -> None:
     with multiprocessing.get_context("spawn").Pool(min(16, multiprocessing.cpu_count())) as pool:
         # Triton compiles one kernel for an argument of 1, one for a multiple of 16, and one for any other.
         splits = [(row, split_k) for row in rows if not TILES.specialized[row] for split_k in (2, 16)]
-        pool.starmap(check, [(row, 1) for row in rows] + splits, chunksize=1)
+        whole = [(row, 1) for row in range(len(GIVEN))]  # an earlier row is timed too; see `contenders`
+        pool.starmap(check, whole + splits, chunksize=1)
     compute_units = torch.cuda.get_device_properties().multi_processor_count
     rng = random.Random(seed)
     end = time.monotonic() + seconds
@@ -133,22 +135,6 @@ def timings_of(samples: list[dict[str, Any]]) -> Timings:
     return timings._replace(sample=timings.sample.astype(int), row=timings.row.astype(int))
 
 
-def first_guess() -> np.ndarray:
-    """Rough costs for the fit to start from: the machine's, and then each tile's, in one vector."""
-    machine = MachineCosts(launch=4, per_megabyte=0.4, split=2, per_million_partials=1.5, per_padded_row=2e-3, heat=0.1)
-    area = TILES.block_m * TILES.block_n
-    step = (2.5e-7 * area + 1e-3) * TILES.block_k
-    traffic = 2e-5 * (TILES.block_m + TILES.block_n) * TILES.block_k
-    start = 0.5 * TILES.specialized  # a guess of 0 stays 0
-    store = 1 + area / 2e4
-    # Neighbouring programs share their part of B, unless the tiles are swapped and go along the rows of C.
-    share_b = (TILES.swap == 0) | (TILES.group_m == 1)
-    sharing_a = np.where(share_b, 0.7, 0.2)
-    sharing_b = np.where(share_b, 0.03, 0.5)
-    tile_costs = np.stack([step, traffic, start, store, sharing_a, sharing_b], axis=1)
-    return np.concatenate([machine, tile_costs.ravel()])
-
-
 def fit(paths: list[Path], first_row: int) -> None:
     from scipy.optimize import least_squares
 
@@ -158,16 +144,15 @@ def fit(paths: list[Path], first_row: int) -> None:
     entries_of_samples = [np.flatnonzero(timings.sample == number) for number in range(len(samples))]
     best_of_samples = np.array([timings.measured[entries].min() for entries in entries_of_samples])
     best = best_of_samples[timings.sample]
-    guess = first_guess()
     present = np.concatenate([model.MACHINE, np.stack(TILES[len(GIVEN_COLUMNS) :], axis=1).ravel()])
-    is_unknown = np.ones(len(guess), dtype=bool)
-    is_unknown[len(model.MACHINE) :][: first_row * (len(TILES) - len(GIVEN_COLUMNS))] = False
+    is_unknown = present > 0  # the TMA kernel adds nothing to the time of a launch, by definition
+    is_unknown[: len(model.MACHINE)] = first_row == 0
 
-    # The unknowns are the logarithms of each cost over its guess, which keeps every cost positive.
+    # The unknowns are the logarithms of each cost over its present value, which keeps every cost positive.
     def costs(logs: np.ndarray) -> tuple[MachineCosts, np.ndarray]:
         """The machine's costs, and the whole table as [tiles, columns]."""
         all_costs = present.copy()
-        all_costs[is_unknown] = guess[is_unknown] * np.exp(logs)
+        all_costs[is_unknown] *= np.exp(logs)
         machine, tile_costs = np.split(all_costs, [len(MachineCosts._fields)])
         return MachineCosts(*machine), np.hstack([GIVEN, tile_costs.reshape(len(GIVEN), -1)])
 
@@ -179,15 +164,14 @@ def fit(paths: list[Path], first_row: int) -> None:
     def residuals(logs: np.ndarray) -> np.ndarray:
         weights = (best / timings.measured) ** 3  # errors matter most where a tile is close to the best
         errors = weights * np.log(predict(logs) / timings.measured)
-        pull_towards_guess = 0.02 * logs  # for costs that few timings depend on
-        return np.concatenate([errors, pull_towards_guess])
+        pull_towards_present = 0.1 * logs  # for costs that few timings depend on
+        return np.concatenate([errors, pull_towards_present])
 
     logs = least_squares(residuals, np.zeros(is_unknown.sum()), loss="soft_l1", f_scale=0.1, max_nfev=40).x
     machine, table = costs(logs)
     source = f"{len(samples)} random shapes, measured on {runs[0]['device']}"
     if first_row:
-        machine = model.MACHINE
-        source = f"{json.loads(model.COSTS_FILE.read_text())['fitted_to']}; from row {first_row}, {source}"
+        source = f"{json.loads(model.COSTS_FILE.read_text())['fitted_to']}; then {source}"
     write_costs(source, machine, table)
 
     predicted = predict(logs)
