@@ -18,3 +18,18 @@ def allocate_barriers(STAGES: gl.constexpr, ARRIVALS: gl.constexpr = 1) -> gl.sh
     for stage in gl.static_range(STAGES):
         mbarrier.init(barriers.index(stage), count=ARRIVALS)
     return barriers
+
+
+# Gluon has no functions for dependent launches, so these two are in PTX. Each needs a result, which is unused.
+
+
+@gluon.jit
+def let_the_next_kernel_start() -> None:
+    """If the next kernel is a dependent launch, it may start once every program of this one has come here."""
+    gl.inline_asm_elementwise("griddepcontrol.launch_dependents; // $0", "=r", [], gl.int32, is_pure=False, pack=1)
+
+
+@gluon.jit
+def wait_for_the_kernel_before() -> None:
+    """In a dependent launch, wait until that kernel has ended, and its stores can be seen."""
+    gl.inline_asm_elementwise("griddepcontrol.wait; // $0", "=r", [], gl.int32, is_pure=False, pack=1)

@@ -7,11 +7,12 @@ To learn how the kernels work, read in this order:
 3. `fast.pointer_kernel`: the kernel for any strides and any GPU. It ends in `fast.epilogue`, which stores the tile.
 4. `fast.tma_kernel`: the kernel for Hopper.
 5. `fast.specialized_kernel`: a second one in Gluon, whose tiles come in more sizes. `plan_specialized` launches it.
+6. `fast.fp32_kernel`: Hopper's kernel for true fp32, also in Gluon. `plan_fp32` launches it.
 
 To follow a call, read `api.gemm`, `operators.run_gemm`, `plan.plan_gemm` and then `plan.GemmPlan.run`. A plan is made
 once for each kind of call. `problem` checks and describes the tensors for it, and `tuning` chooses its tiles. On
-Hopper, `hopper_cost_model` rates the tiles, and `tma_descriptors` describes the tensors to the hardware. `reordered_b`
-has the one case in which an operand is first copied.
+Hopper, `hopper_cost_model` rates the tiles, and `tma_descriptors` describes the tensors to the hardware. `overlap`
+explains how two launches overlap, and `reordered_b` has the one case in which an operand is first copied.
 """
 
 from .api import gemm, gemm_config

@@ -25,7 +25,8 @@ _LONGEST_COLUMN = 16  # in tiles; if they go down a longer one, too few of a rou
 _BAND_STEP = 128  # the top band's rows are a multiple of this
 _MOST_BOTTOM_ROWS = 4096  # bounds the search for the place to cut
 _LEAST_BANDED_TIME = 70.0  # below this, the host could not keep up with two launches
-_BANDS_MUST_REACH = 0.96  # of the time of one launch, to count as clearly faster
+_HIDDEN_BY_OVERLAP = 4.0  # of the second band's time, because it is launched while the first runs
+_BANDS_MUST_REACH = 0.985  # of the time of one launch, to count as clearly faster
 
 Numbers = np.ndarray | float
 
@@ -125,15 +126,15 @@ def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first**4 + second**4) ** 0.25
 
 
-def best_candidate(problem: Problem, compute_units: int) -> tuple[int, int]:
+def best_candidate(problem: Problem, compute_units: int, splits: tuple[int, ...] = SPLITS) -> tuple[int, int]:
     """The row of `TILES` and the split_k that are modelled to be fastest."""
     m, n, k = _sizes_for_16_bits(problem)
-    splits = np.array(SPLITS)[:, None]
-    times = modelled_time(m, n, k, splits, TILES, MACHINE, compute_units)  # [splits, tiles]
-    allowed = (splits == 1) | worth_splitting(m, n, k, splits, compute_units)
+    split_k = np.array(splits)[:, None]
+    times = modelled_time(m, n, k, split_k, TILES, MACHINE, compute_units)  # [splits, tiles]
+    allowed = (split_k == 1) | worth_splitting(m, n, k, split_k, compute_units)
     times[~(allowed & _usable(problem))] = np.inf
     split, row = np.unravel_index(times.argmin(), times.shape)
-    return int(row), SPLITS[split]
+    return int(row), splits[split]
 
 
 def _usable(problem: Problem) -> np.ndarray:
@@ -168,8 +169,7 @@ def rows_of_top_band(problem: Problem, compute_units: int) -> int | None:
     cuts = np.arange(first_cut, m, _BAND_STEP)
     if one_launch < _LEAST_BANDED_TIME or len(cuts) == 0:
         return None
-    hidden = MACHINE.launch / 2  # the start of the second launch partly overlaps with the first
-    two_launches = best_times(cuts) + best_times(m - cuts) - hidden
+    two_launches = best_times(cuts) + best_times(m - cuts) - _HIDDEN_BY_OVERLAP
     if two_launches.min() < _BANDS_MUST_REACH * one_launch:
         return int(cuts[two_launches.argmin()])
     return None

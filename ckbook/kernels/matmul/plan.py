@@ -1,10 +1,10 @@
 """From the shapes, strides and options of a GEMM to its launches.
 
-`plan_gemm` runs once for each kind of call, and its result is cached. Most plans are one launch of the pointer kernel,
-the TMA kernel or the warp-specialised kernel. Three kinds of plan have more:
+`plan_gemm` runs once for each kind of call, and its result is cached. Most plans are one launch of one of the kernels
+in `fast`. Three kinds of plan have more:
 
 - With split-K, the kernel writes partial sums, and a second kernel adds them.
-- On Hopper, C may be cut into two bands of rows, each with the tiles that suit it.
+- On Hopper, C may be cut into two bands of rows, each with the tiles that suit it. Their launches overlap.
 - On Hopper, a permuted GEMM may first copy B in another order; see `reordered_b`.
 """
 
@@ -22,12 +22,13 @@ from ckbook.runtime.devices import Processor
 from ckbook.runtime.launching import RepeatedLaunch
 from ckbook.runtime.limits import check_cpu_time
 
-from ..planning import TensorView, cached_plan, contiguous_view, index_type
+from ..planning import TensorView, cached_plan, contiguous_view
 from . import hopper_cost_model, reordered_b, tma_descriptors, tuning
 from .fast.activations import ACTIVATIONS, ACTIVATIONS_BY_TANH, SLOPES, epilogue_grad_kernel
 from .fast.pointer_kernel import pointer_kernel
 from .fast.split_k import sum_parts_kernel
 from .fast.tma_kernel import tma_kernel
+from .overlap import Overlap
 from .problem import Axis, Destination, GemmOptions, Matrix, Problem, check_operands
 from .tuning import GemmConfig
 
@@ -105,25 +106,35 @@ class _KernelSetup(NamedTuple):
     c: Destination
     """Where the kernel stores: the problem's C or, with split-K, one part of the partial sums."""
     epilogue: triton.JITFunction | None
+    overlap: Overlap
 
 
-def _plan_launch(problem: Problem, config: GemmConfig, options: GemmOptions, processor: Processor) -> GemmLaunch:
+def _plan_launch(
+    problem: Problem, config: GemmConfig, options: GemmOptions, processor: Processor, overlap: Overlap = Overlap.NONE
+) -> GemmLaunch:
     tile_map = tuning.choose_tile_map(problem, config, processor, options.tile_map)
     epilogue = options.epilogue
     if isinstance(epilogue, str):
         by_tanh = processor.has_hardware_tanh and problem.c.dtype.itemsize == 2
         epilogue = ACTIVATIONS_BY_TANH[epilogue] if by_tanh else ACTIVATIONS[epilogue]
-    if config.kernel == "specialized":
-        from .plan_specialized import plan_specialized_kernel
-
-        return plan_specialized_kernel(problem, config, processor, tile_map, epilogue)
-    setup = _KernelSetup(problem, config, processor, tile_map, problem.c, epilogue)
-    if config.split_k > 1:
-        return _plan_split_k(setup)
-    return _plan_tma_kernel(setup) if config.kernel == "descriptor" else _plan_pointer_kernel(setup)
+    setup = _KernelSetup(problem, config, processor, tile_map, problem.c, epilogue, overlap)
+    return _plan_split_k(setup) if config.split_k > 1 else _plan_kernel(setup)
 
 
 # One kernel
+
+
+def _plan_kernel(setup: _KernelSetup) -> GemmLaunch:
+    problem, config, processor, tile_map, c, epilogue, overlap = setup
+    if config.kernel == "specialized":
+        from .plan_specialized import plan_specialized_kernel
+
+        return plan_specialized_kernel(problem, config, processor, tile_map, epilogue, overlap)
+    if config.kernel == "fp32":
+        from .plan_fp32 import plan_fp32_kernel
+
+        return plan_fp32_kernel(problem, config, c, tile_map, epilogue)
+    return _plan_tma_kernel(setup) if config.kernel == "descriptor" else _plan_pointer_kernel(setup)
 
 
 def _plan_pointer_kernel(setup: _KernelSetup) -> GemmLaunch:
@@ -177,7 +188,7 @@ def _plan_tma_kernel(setup: _KernelSetup) -> GemmLaunch:
         Y_TRANSPOSED=y.transposed,
         SWAP=config.swap,
         STRIP=strip,
-        DEPENDENT_LAUNCH=_uses_dependent_launch(setup),
+        **setup.overlap.arguments,
         **_main_loop_arguments(setup),
         **_epilogue_arguments(setup),
     )
@@ -193,7 +204,7 @@ def _plan_tma_kernel(setup: _KernelSetup) -> GemmLaunch:
 
 
 def _main_loop_arguments(setup: _KernelSetup) -> dict[str, object]:
-    """What both kernels take for their loop along K."""
+    """What the pointer kernel and the TMA kernel take for their loop along K."""
     problem, config = setup.problem, setup.config
     return {
         "K": problem.k,
@@ -209,9 +220,8 @@ def _main_loop_arguments(setup: _KernelSetup) -> dict[str, object]:
 
 
 def _epilogue_arguments(setup: _KernelSetup) -> dict[str, object]:
-    """What both kernels, and the one that adds partial sums, take for `fast.epilogue`."""
+    """What those two kernels, and the one that adds partial sums, take for `fast.epilogue`."""
     problem, c = setup.problem, setup.c
-    elements_in_all_parts = setup.config.split_k * problem.m * problem.n
     return {
         "M": problem.m,
         "N": problem.n,
@@ -221,7 +231,7 @@ def _epilogue_arguments(setup: _KernelSetup) -> dict[str, object]:
         "C_TRANSPOSED": c.transposed,
         "C_VECTOR": c.vector_width,
         "EPILOGUE": setup.epilogue,
-        "INDEX": index_type(problem.largest_index, 2 * elements_in_all_parts),  # the same margin as for C
+        "INDEX": problem.index_type(setup.config.split_k),
     }
 
 
@@ -234,11 +244,11 @@ def _plan_split_k(setup: _KernelSetup) -> GemmLaunch:
     parts_shape = (config.split_k, problem.m, problem.n)
     parts_dtype = torch.int32 if problem.dtype == torch.int8 else torch.float32
     one_part = Destination.of(contiguous_view((problem.m, problem.n), parts_dtype, problem.device), problem.n)
-    first = setup._replace(c=one_part, epilogue=None)
-    multiply = _plan_tma_kernel(first) if config.kernel == "descriptor" else _plan_pointer_kernel(first)
+    dependent = config.kernel == "descriptor" and setup.processor.has_dependent_launch
+    first = setup._replace(c=one_part, epilogue=None, overlap=Overlap.FIRST if dependent else Overlap.NONE)
+    multiply = _plan_kernel(first)
 
     block_m, block_n = tuning.tile_for_summing(problem, setup.processor)
-    dependent = _uses_dependent_launch(setup)
     launch_options = {"launch_pdl": True} if dependent else {}  # AMD's compiler does not know this option
     sum_parts = RepeatedLaunch(
         sum_parts_kernel,
@@ -259,11 +269,6 @@ def _plan_split_k(setup: _KernelSetup) -> GemmLaunch:
     return launch
 
 
-def _uses_dependent_launch(setup: _KernelSetup) -> bool:
-    """Whether the kernel that adds the parts starts while the first still runs, which hides its start-up time."""
-    return setup.config.split_k > 1 and setup.config.kernel == "descriptor" and setup.processor.has_dependent_launch
-
-
 # Two bands of rows. With 1,537 rows, say, every tile size leaves the last round of tiles partly empty (wave
 # quantisation). A launch for 1,024 rows and another for 513, with tiles of their own, both fill their rounds.
 
@@ -272,7 +277,7 @@ def _rows_of_top_band(problem: Problem, config: GemmConfig, options: GemmOptions
     """None if one launch is as fast, or if the caller has chosen the tiles or their order."""
     if options.config or options.tile_map != "auto":
         return None
-    if config.kernel == "pointer" or config.split_k > 1:
+    if config.kernel not in ("descriptor", "specialized") or config.split_k > 1:
         return None
     if problem.c.rows is None or len(problem.c.rows.sizes) > 1:  # a band needs one stride from row to row
         return None
@@ -288,18 +293,18 @@ def _plan_two_bands(
     (a_row_stride,) = a.rows.strides
     (c_row_stride,) = c.rows.strides
 
-    def plan_band(rows: int) -> tuple[GemmConfig, GemmLaunch]:
+    def plan_band(rows: int, overlap: Overlap) -> tuple[GemmConfig, GemmLaunch]:
         """A band keeps the alignment of A and C, because it starts at a multiple of 128 rows."""
         c_shape = (rows, *reversed(c.columns.sizes))
         c_strides = (c_row_stride, *reversed(c.columns.strides))
         c_band = Destination.of(TensorView(c_shape, c_strides, c.dtype, c.aligned, problem.device), problem.n)
         a_band = a._replace(rows=Axis.of((rows,), (a_row_stride,)))
         band = problem._replace(m=rows, a=a_band, c=c_band)
-        config = tuning.choose_config(band, processor, wanted=None)
-        return config, _plan_launch(band, config, options, processor)
+        config = tuning.config_for_band(band, processor)
+        return config, _plan_launch(band, config, options, processor, overlap)
 
-    top_config, launch_top = plan_band(top_rows)
-    _, launch_bottom = plan_band(problem.m - top_rows)
+    top_config, launch_top = plan_band(top_rows, Overlap.FIRST)
+    _, launch_bottom = plan_band(problem.m - top_rows, Overlap.SECOND)
 
     def launch(a: Tensor, b: Tensor, c: Tensor, z: Tensor | None, bias: Tensor | None) -> None:
         launch_top(a, b, c, z, bias)

@@ -12,6 +12,7 @@ from ckbook.runtime.launching import RepeatedLaunch
 
 from . import tma_descriptors, tuning
 from .fast.specialized_kernel import Form, specialized_kernel
+from .overlap import Overlap
 from .problem import Matrix, Problem
 from .tma_descriptors import Describe
 from .tuning import CONSUMER_ROWS, MOST_BLOCKS, GemmConfig
@@ -23,6 +24,7 @@ def plan_specialized_kernel(
     processor: Processor,
     tile_map: triton.JITFunction,
     epilogue: triton.JITFunction | None,
+    overlap: Overlap,
 ) -> Callable[[Tensor, Tensor, Tensor, Tensor | None, Tensor | None], None]:
     """A `plan.GemmLaunch`. The kernel calls its operands X and Y. They are A and B or, with ``swap``, B and A."""
     x, y = (problem.b, problem.a) if config.swap else (problem.a, problem.b)
@@ -62,6 +64,7 @@ def plan_specialized_kernel(
         TILE_MAP=tile_map,
         EPILOGUE=epilogue,
         num_warps=config.num_warps,
+        **overlap.arguments,
     )
     absent = (None,) * (MOST_BLOCKS - len(blocks))
     no_z = (None,) * len(blocks)

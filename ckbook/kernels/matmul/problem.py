@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import torch
 import triton
+import triton.language as tl
 
 from ..element_types import MATRIX_FLOATS
 from ..indexing import walk
-from ..planning import TensorView, last_offset, merge_dims
+from ..planning import TensorView, index_type, last_offset, merge_dims
 from .fast.activations import ACTIVATIONS
 
 TensorOrView = torch.Tensor | TensorView
@@ -288,6 +289,19 @@ class Problem(NamedTuple):
     @property
     def largest_index(self) -> int:
         return max(self.a.largest_index, self.b.largest_index, self.c.largest_index)
+
+    def index_type(self, split_k: int) -> tl.dtype:
+        """int32, or int64 if an offset into an operand, C or the partial sums can pass 2^31."""
+        in_partial_sums = 2 * split_k * self.m * self.n  # with the same margin as for C
+        return index_type(self.largest_index, in_partial_sums)
+
+    @property
+    def has_plain_matrices(self) -> bool:
+        """Whether one stride leads from row to row in A, B and C, and C lies row by row. Gluon's kernels need this."""
+        c = self.c
+        if c.rows is None or c.transposed:
+            return False
+        return all(len(axis.sizes) == 1 for axis in (self.a.rows, self.b.rows, c.rows, c.columns))
 
     @property
     def on_matrix_cores(self) -> bool:

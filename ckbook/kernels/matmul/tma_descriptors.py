@@ -55,9 +55,7 @@ def can_specialize(problem: Problem) -> bool:
     c = problem.c
     if problem.has_own_epilogue:  # it is written in Triton, not all of which can be called from Gluon
         return False
-    if problem.dtype.itemsize != 2 or not can_load(problem) or len(problem.b.rows.sizes) > 1:
-        return False
-    if c.rows is None or len(c.rows.sizes) > 1 or len(c.columns.sizes) > 1 or c.transposed:
+    if problem.dtype.itemsize != 2 or not can_load(problem) or not problem.has_plain_matrices:
         return False
     has_whole_vectors = c.dtype.itemsize == 2 and c.vector_width == _ALIGNMENT // 2
     return has_whole_vectors and _operand_geometry(as_matrix(c)) is not None

@@ -34,7 +34,12 @@ _WIDEST = {64: 320, 128: 320, 192: 208}  # by height: the widest accumulator tha
 _MOST_SPARE_SLOTS = 4
 _BARRIER_BYTES = 512
 
-_KERNELS = ("pointer", "descriptor", "specialized")
+# For the fp32 kernel.
+_FP32_BLOCK_K = 16
+_FP32_SPEEDS = {(128, 256): 1.0, (64, 128): 0.94, (64, 64): 0.88}
+"""Its tiles, and their speeds beside the fastest, as measured on large GEMMs."""
+
+_KERNELS = ("pointer", "descriptor", "specialized", "fp32")
 _LIMITS = {
     "block_m": (16, 384),
     "block_n": (16, 384),
@@ -50,22 +55,25 @@ _LIMITS = {
 class GemmConfig:
     """The tiles of a GEMM: one program computes ``block_m`` x ``block_n`` of C, in steps of ``block_k`` along K.
 
-    These three are CK's kMPerBlock, kNPerBlock and kKPerBlock. They are powers of two, except in Hopper's two kernels.
-    There, with ``swap``, ``block_m`` and ``block_n`` trade the following rules:
+    These three are CK's kMPerBlock, kNPerBlock and kKPerBlock. They are powers of two, except in two of Hopper's
+    kernels. There, with ``swap``, ``block_m`` and ``block_n`` trade the following rules:
 
     - The TMA kernel's ``block_n`` may be a sum of two powers of two, such as 192 or 288.
     - The warp-specialised kernel's ``block_m`` is 64, 128 or 192, and its ``block_n`` is a sum of up to three
       powers of two, such as 208. Its ``block_k`` is 64, its ``split_k`` 1, and its ``num_warps`` 4: it has that many
       for each 64 of ``block_m``.
 
+    The fp32 kernel can run only tiles of 64 x 64, 64 x 128 and 128 x 256, with ``block_k=16`` and 4 or 8 warps.
+
     Attributes:
         num_warps: the waves in a block. CK's kBlockSize is this times the wave size.
         num_stages: the steps along K that are in flight at once.
         split_k: the programs that share one tile, each over a part of K.
         group_m: the rows of tiles in one band of the "grouped" map.
-        kernel: "pointer"; or on Hopper "descriptor" for the TMA kernel and "specialized" for the warp-specialised one.
-            Where those cannot run, the pointer kernel runs with the nearest tiles that it has.
-        swap: for Hopper's kernels only: multiply as B A^T, so that the accumulator holds a tile of C transposed.
+        kernel: "pointer"; or on Hopper "descriptor" for the TMA kernel, "specialized" for the warp-specialised one and
+            "fp32" for true fp32. Where those cannot run, the pointer kernel runs with the nearest tiles that it has.
+        swap: for "descriptor" and "specialized": multiply as B A^T, so that the accumulator holds a tile of C
+            transposed.
     """
 
     block_m: int = 128
@@ -88,8 +96,8 @@ class GemmConfig:
             if not isinstance(value, int):  # such as one of NumPy's integers
                 object.__setattr__(self, name, operator.index(value))
         if self.kernel not in _KERNELS:
-            raise ValueError(f"kernel must be 'pointer', 'descriptor' or 'specialized', not {self.kernel!r}")
-        if self.swap and self.kernel == "pointer":
+            raise ValueError(f"kernel must be 'pointer', 'descriptor', 'specialized' or 'fp32', not {self.kernel!r}")
+        if self.swap and self.kernel in ("pointer", "fp32"):
             raise ValueError("swap needs kernel='descriptor' or kernel='specialized'")
         if self.kernel == "specialized":
             self._check_specialized_tile()
@@ -118,7 +126,7 @@ class GemmConfig:
             rest = value - first
             if rest == 0:
                 continue
-            if self.kernel == "pointer" or name != accumulator_width:
+            if self.kernel != "descriptor" or name != accumulator_width:
                 raise ValueError(f"{name} must be a power of two, such as {first}, not {value}")
             if rest < _LEAST_SIDE or rest != power_of_2_below(rest):
                 raise ValueError(f"{name} must be a sum of at most two powers of two from 16 up, not {value}")
@@ -165,6 +173,8 @@ def choose_config(problem: Problem, processor: Processor, wanted: GemmConfig | N
         if processor.is_hopper and tma_descriptors.can_load(problem):
             row, split_k = hopper_cost_model.best_candidate(problem, processor.compute_units)
             return hopper_config(row, split_k, problem.dtype.itemsize)
+        if _can_run_fp32_kernel(problem, processor) and _suits_fp32_kernel(problem):
+            return _fp32_config(problem, processor)
         return _pointer_config(problem, processor)
 
     has_tma_kernel = processor.is_hopper or processor.is_interpreter
@@ -173,9 +183,19 @@ def choose_config(problem: Problem, processor: Processor, wanted: GemmConfig | N
         wanted = _fit_pointer_config(wanted, problem, processor)
     if wanted.kernel == "specialized" and not (processor.is_hopper and tma_descriptors.can_specialize(problem)):
         wanted = _fit_pointer_config(wanted, problem, processor)
+    if wanted.kernel == "fp32" and not (_can_run_fp32_kernel(problem, processor) and _is_fp32_tile(wanted)):
+        wanted = _fit_pointer_config(wanted, problem, processor)
     if is_int8 and wanted.block_k < _LEAST_INT8_BLOCK_K:
         raise ValueError(f"an int8 GEMM needs a block_k of at least {_LEAST_INT8_BLOCK_K}, not {wanted.block_k}")
     return wanted
+
+
+def config_for_band(band: Problem, processor: Processor) -> GemmConfig:
+    """The best tiles for one of two bands of rows. It is one launch, so K is not split."""
+    if processor.is_interpreter:
+        return _interpreter_config(band)
+    row, _ = hopper_cost_model.best_candidate(band, processor.compute_units, splits=(1,))
+    return hopper_config(row, 1, band.dtype.itemsize)
 
 
 def _interpreter_config(problem: Problem) -> GemmConfig:
@@ -203,6 +223,49 @@ def hopper_config(row: int, split_k: int, itemsize: int = 2) -> GemmConfig:
     )
 
 
+def _can_run_fp32_kernel(problem: Problem, processor: Processor) -> bool:
+    if not processor.is_hopper or problem.on_matrix_cores or problem.has_own_epilogue:
+        return False
+    return problem.has_plain_matrices and problem.k >= _FP32_BLOCK_K
+
+
+def _is_fp32_tile(config: GemmConfig) -> bool:
+    return config.sides in _FP32_SPEEDS and config.block_k == _FP32_BLOCK_K and config.num_warps in (4, 8)
+
+
+def _suits_fp32_kernel(problem: Problem) -> bool:
+    """The pointer kernel has smaller tiles. And if both operands are column-major, there is nothing to transpose."""
+    fills_half_a_tile = min(problem.m, problem.n) > 32
+    return fills_half_a_tile and not (problem.a.transposed and problem.b.transposed)
+
+
+def _fp32_config(problem: Problem, processor: Processor) -> GemmConfig:
+    """The tile with which the busiest compute unit ends first."""
+
+    def modelled_time(tile: tuple[int, int]) -> float:
+        rounds = cdiv(_tile_count(problem, *tile), processor.compute_units)
+        return rounds * tile[0] * tile[1] / _FP32_SPEEDS[tile]
+
+    block_m, block_n = min(_FP32_SPEEDS, key=modelled_time)
+    tiles = _tile_count(problem, block_m, block_n)
+    is_smallest = block_m == block_n
+    return GemmConfig(
+        block_m,
+        block_n,
+        _FP32_BLOCK_K,
+        num_warps=8 if block_m == 128 else 4,
+        split_k=_parts_of_k(problem, tiles, _FP32_BLOCK_K, processor) if is_smallest else 1,
+        kernel="fp32",
+    )
+
+
+def _parts_of_k(problem: Problem, tiles: int, block_k: int, processor: Processor) -> int:
+    """If tiles are few, K is split. The aim is two programs for each compute unit, each with at least 8 steps."""
+    parts_to_fill_the_gpu = 2 * processor.compute_units // max(1, tiles)
+    parts_in_k = problem.k // (8 * block_k)
+    return power_of_2_below(max(1, min(parts_to_fill_the_gpu, parts_in_k, 128)))
+
+
 def _pointer_config(problem: Problem, processor: Processor) -> GemmConfig:
     """A plain rule of thumb for any GPU. No cost model stands behind its numbers."""
     # Start from 128 x 128. While some compute unit would get no tile, go down as far as 64 x 64.
@@ -218,12 +281,6 @@ def _pointer_config(problem: Problem, processor: Processor) -> GemmConfig:
     least_k = _LEAST_INT8_BLOCK_K if problem.dtype == torch.int8 else _LEAST_SIDE
     block_k = block_side(problem.k, least_k, step_bytes // problem.dtype.itemsize)
 
-    # If tiles are still few, split K: aim at two programs for each compute unit, each with at least 8 steps.
-    tiles = max(1, _tile_count(problem, block_m, block_n))
-    parts_to_fill_the_gpu = 2 * processor.compute_units // tiles
-    parts_in_k = problem.k // (8 * block_k)
-    parts = max(1, min(parts_to_fill_the_gpu, parts_in_k, 128))
-
     is_large_tile = block_m * block_n >= 128 * 128
     config = GemmConfig(
         block_m,
@@ -231,7 +288,7 @@ def _pointer_config(problem: Problem, processor: Processor) -> GemmConfig:
         block_k,
         num_warps=8 if is_large_tile and problem.on_matrix_cores else 4,
         num_stages=3 if processor.has_async_copy else 2,
-        split_k=power_of_2_below(parts),
+        split_k=_parts_of_k(problem, _tile_count(problem, block_m, block_n), block_k, processor),
     )
     return _fit_pointer_config(config, problem, processor)
 

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import pytest
 import torch
@@ -239,6 +240,35 @@ def test_hopper_takes_two_bands_where_one_tile_size_would_waste_a_round():
         with runtime.compile_only("sm90") as compiled:
             gemm(b[:m], b, out_dtype=torch.float32)  # which rules out the warp-specialised kernel's tiles
         assert len(compiled) == launches
+
+
+def test_the_second_band_starts_early_and_ends_last():
+    b = torch.empty(4096, 4096, dtype=torch.half)
+    with runtime.compile_only("sm90") as compiled:
+        gemm(b[:1537], b)
+    first, second = (re.findall(r"griddepcontrol\.(\w+)", kernel.assembly) for kernel in compiled)
+    assert (first, second) == (["launch_dependents"], ["wait"])
+
+
+def test_true_fp32_has_its_own_kernel_only_on_hopper():
+    a = torch.empty(4096, 4096)
+    with runtime.compile_only("sm90"):
+        assert kernels.gemm_config(a, a).kernel == "fp32"
+        assert kernels.gemm_config(a, a.T).kernel == "fp32"
+        assert kernels.gemm_config(a.T, a.T).kernel == "pointer"  # nothing needs transposing
+        assert kernels.gemm_config(a, a, allow_tf32=True).kernel == "descriptor"
+    with runtime.compile_only("sm80"):
+        assert kernels.gemm_config(a, a).kernel == "pointer"
+
+
+def test_the_fp32_kernel_gives_way_where_it_cannot_run():
+    a, config = random(64, 64, dtype=torch.float), GemmConfig(64, 128, 16, kernel="fp32")
+    assert_product(gemm(a, a, config=config), a, a)
+    with runtime.compile_only("sm90"):
+        assert kernels.gemm_config(a, a, config=config) == config
+        assert kernels.gemm_config(a.half(), a.half(), config=config).kernel == "pointer"
+        assert kernels.gemm_config(a[:, :15], a[:, :15], config=config).kernel == "pointer"  # less than one step
+        assert kernels.gemm_config(a, a, config=GemmConfig(32, 32, 16, kernel="fp32")).kernel == "pointer"
 
 
 def test_hopper_takes_a_tile_that_fills_one_round():

@@ -201,3 +201,63 @@ def test_z_at_full_size(shape):
         c, z = torch.ops.ckbook.gemm_with_z(a, b, b[:, 0], "silu", None, "auto", None, None)
         assert_product(c, a, b, b[:, 0], "silu")
         assert_product(z, a, b, b[:, 0])
+
+
+def test_what_follows_two_bands_waits_for_both():
+    """The bottom band is one row, so it ends long before the top band."""
+    a, b = operands(4097, 4096, 4096)
+    out = torch.empty(4097, 4096, dtype=a.dtype, device="cuda")
+    expected = gemm(a, b)
+    assert_product(expected[-300:], a[-300:], b)
+
+    def product_then_copy():
+        out.zero_()
+        return gemm(a, b, out=out)[3500:].clone()
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        from_graph = product_then_copy()
+    for _ in range(10):
+        graph.replay()
+        assert torch.equal(from_graph, expected[3500:])
+        assert torch.equal(product_then_copy(), expected[3500:])
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        GemmConfig(128, 256, 16, num_warps=8, kernel="fp32"),
+        GemmConfig(64, 128, 16, kernel="fp32"),
+        GemmConfig(64, 64, 16, split_k=5, kernel="fp32"),
+    ],
+    ids=["large", "middle", "split"],
+)
+@pytest.mark.parametrize(
+    "shape",
+    [(1008, 528, 256), (301, 517, 100), (1, 1, 17), (70, 40, 16)],
+    ids=["aligned", "ragged", "one element", "one step"],
+)
+def test_the_fp32_kernel_with_every_option(config, shape):
+    m, n, k = shape
+    a, b = operands(m, n, k, torch.float32)
+    bias = random(n, dtype=torch.float, device="cuda")
+    assert_right_and_repeatable(a, b, config=config)
+    c, z = torch.ops.ckbook.gemm_with_z(a.T.contiguous().T, b, bias, "gelu", None, "auto", pack_config(config), None)
+    assert_product(c, a, b, bias, "gelu")
+    assert_product(z, a, b, bias)
+
+    # Whatever lies round the operands must not reach the result, and nothing round the result may change.
+    among_nans = torch.full((k + 32, n + 32), torch.nan, device="cuda")
+    among_nans[16:-16, 16:-16] = b.T
+    buffer = torch.full((m + 16, n + 16), 77, dtype=torch.half, device="cuda")
+    out = gemm(a, among_nans[16:-16, 16:-16].T, config=config, out=buffer[8:-8, 8:-8])
+    assert_product(out, a, b)
+    out.fill_(77)
+    assert (buffer == 77).all()
+
+
+def test_fp32_with_offsets_past_2_31():
+    storage = torch.empty(100, 2**25, device="cuda")
+    a, b = storage[:, :200].normal_(), random(80, 200, dtype=torch.float, device="cuda")
+    assert_product(gemm(a, b), a, b)
+    assert_product(gemm(b[:, :100], a.T), b[:, :100], a.T)

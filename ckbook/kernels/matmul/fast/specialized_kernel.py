@@ -18,7 +18,14 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from ...gluon_common import allocate_barriers, sync_warps, tma_load, tma_store
+from ...gluon_common import (
+    allocate_barriers,
+    let_the_next_kernel_start,
+    sync_warps,
+    tma_load,
+    tma_store,
+    wait_for_the_kernel_before,
+)
 
 SIDE = gl.constexpr(64)
 """A consumer's rows of X, the length of a step along K, and the most columns in a strip of the accumulator."""
@@ -92,8 +99,12 @@ def specialized_kernel(
     FORM: gl.constexpr,
     TILE_MAP: gl.constexpr,
     EPILOGUE: gl.constexpr,
+    NEXT_MAY_START: gl.constexpr,  # this and the next are explained in `overlap`
+    STARTS_EARLY: gl.constexpr,
 ) -> None:
     """Each program takes every ``num_programs``-th tile. The kernel's own four warps are the first consumer."""
+    if NEXT_MAY_START:
+        let_the_next_kernel_start()
     CONSUMERS: gl.constexpr = FORM.consumers
     STAGES: gl.constexpr = FORM.stages
     y_descs = _given(y_desc, y2_desc, y3_desc)
@@ -105,7 +116,12 @@ def specialized_kernel(
     stages = Stages(x, y, allocate_barriers(STAGES, 1), allocate_barriers(STAGES, CONSUMERS))
     hopper.fence_async_shared()  # TMA must see the barriers as they are now
 
+    # The producer takes a while to start, so the first stages are filled from here.
     sources = (x_desc, y_descs)
+    x0, y0 = _first_rows(gl.program_id(0), work, FORM, TILE_MAP)
+    for step in range(gl.minimum(k_steps, STAGES)):
+        _fill(sources, stages, step, x0, y0, step * SIDE, FORM)
+
     results = (_given(c_desc, c2_desc, c3_desc), _given(z_desc, z2_desc, z3_desc))
     if bias_ptr is None:
         bias: gl.tuple = ()
@@ -143,6 +159,9 @@ def specialized_kernel(
             worker_num_warps=[4, 4, 1],
             worker_num_regs=[160, 160, 32],
         )
+
+    if STARTS_EARLY and gl.program_id(0) == gl.num_programs(0) - 1:
+        wait_for_the_kernel_before()
 
 
 @gluon.jit
@@ -197,10 +216,12 @@ def _stage_before(stage: gl.tensor, FORM: gl.constexpr) -> gl.tensor:
 @gluon.jit
 def _produce(sources: gl.tuple, stages: Stages, work: Work, FORM: gl.constexpr, TILE_MAP: gl.constexpr) -> None:
     """Fill each stage as soon as it is empty. So the next tile's operands arrive while this tile is stored."""
-    stage, lap = gl.to_tensor(0), gl.to_tensor(0)
+    filled = gl.minimum(work.k_steps, FORM.stages)  # before the producer started
+    stage, lap = filled % FORM.stages, filled // FORM.stages
     for tile in range(gl.program_id(0), work.m_tiles * work.n_tiles, gl.num_programs(0)):
         x0, y0 = _first_rows(tile, work, FORM, TILE_MAP)
-        for step in range(work.k_steps):
+        first_step = gl.where(tile == gl.program_id(0), filled, 0)
+        for step in range(first_step, work.k_steps):
             mbarrier.wait(stages.empty.index(stage), lap ^ 1)  # a new mbarrier counts the lap before as complete
             _fill(sources, stages, stage, x0, y0, step * SIDE, FORM)
             stage, lap = _next_stage(stage, lap, FORM)

@@ -14,7 +14,7 @@ elements with its neighbour. Both programs add the same products in the same ord
 
 import triton
 import triton.language as tl
-from triton.language.extra.cuda import gdc_launch_dependents
+from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
 from ...indexing import digits
 from .epilogue import add_bias, store_block, store_block_by_tma
@@ -57,7 +57,8 @@ def tma_kernel(
     ACC: tl.constexpr,  # the accumulator's type
     PRECISION: tl.constexpr,  # "ieee" or "tf32"
     INDEX: tl.constexpr,  # int32, or int64 where an offset can pass 2^31
-    DEPENDENT_LAUNCH: tl.constexpr,
+    NEXT_MAY_START: tl.constexpr,  # this and the next are explained in `overlap`
+    STARTS_EARLY: tl.constexpr,
 ) -> None:
     """A work item is one tile of C over one part of K. Each program takes every ``num_programs``-th of them.
 
@@ -68,7 +69,7 @@ def tma_kernel(
     m_tiles = tl.cdiv(M, BLOCK_M)
     n_tiles = tl.cdiv(N, BLOCK_N)
     k_steps = tl.cdiv(tl.cdiv(K, BLOCK_K), split_k)
-    if DEPENDENT_LAUNCH:  # the kernel that adds the parts may start now; it waits for this one to end
+    if NEXT_MAY_START:
         gdc_launch_dependents()
 
     # Flattening joins the two loops, so that the next tile's loads are in flight while this tile is stored. With
@@ -117,6 +118,9 @@ def tma_kernel(
             else:
                 store_block(part_ptr, c_rows, c_columns, block, m.to(INDEX), n.to(INDEX), M, N, C_TRANSPOSED, C_VECTOR)
             y0 += strips[i].shape[1]
+
+    if STARTS_EARLY and tl.program_id(0) == tl.num_programs(0) - 1:
+        gdc_wait()
 
 
 @triton.jit

@@ -1,13 +1,7 @@
-"""Three instructions for which Gluon has no function. They are in PTX, and each needs a result, which is unused."""
+"""Two instructions for which Gluon has no function. They are in PTX, and each needs a result, which is unused."""
 
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-
-
-@gluon.jit
-def wait_for_the_kernel_before() -> None:
-    """In a dependent launch, wait until that kernel has ended, and its stores can be seen."""
-    gl.inline_asm_elementwise("griddepcontrol.wait; // $0", "=r", [], gl.int32, is_pure=False, pack=1)
 
 
 @gluon.jit

@@ -19,9 +19,8 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import tma
 
-from ....gluon_common import allocate_barriers
+from ....gluon_common import allocate_barriers, wait_for_the_kernel_before
 from .gating import make_gates
-from .instructions import wait_for_the_kernel_before
 from .stages import allocate_stages, find_share
 from .tiles import TILE_TOKENS, fetch, load_weight, mix, prefetch_weight, project, square
 

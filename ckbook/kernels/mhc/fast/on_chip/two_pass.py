@@ -13,9 +13,8 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from ....gluon_common import sync_warps
+from ....gluon_common import sync_warps, wait_for_the_kernel_before
 from ..gates import PRE, RES
-from .instructions import wait_for_the_kernel_before
 from .ring import SECTOR_WORDS
 from .stages import allocate_stages, fetch_tile, find_share, first_token
 from .tiles import TILE_TOKENS, finish_product, load_weight, prefetch_weight, start_product, sum_of_squares

@@ -16,7 +16,7 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import tma
 
-from ..on_chip.instructions import wait_for_the_kernel_before
+from ....gluon_common import wait_for_the_kernel_before
 from ..on_chip.stages import allocate_stages, fetch_tile, find_share
 from .gating import GATING_WARPS, MAX_ITERS, undo_gates
 from .rows import ROW_WORDS, TILE_TOKENS, N
