@@ -123,14 +123,16 @@ class Timings(NamedTuple):
     cublas: np.ndarray
 
 
-def timings_of(samples: list[dict[str, Any]]) -> Timings:
-    """Tiles that are no longer in the table are left out."""
+def timings_of(samples: list[dict[str, Any]], compute_units: int) -> Timings:
+    """Tiles that are no longer in the table are left out, and so are those that the model rules out for a shape."""
     row_of = {tuple(tile): row for row, tile in enumerate(GIVEN)}
     entries = []
     for number, sample in enumerate(samples):
+        m, n, k = sample["shape"]
+        is_allowed = np.isfinite(model.modelled_time(m, n, k, 1, TILES, model.MACHINE, compute_units))
         for *tile, split_k, microseconds in sample["times"]:
-            if tuple(tile) in row_of:
-                entries.append((number, row_of[tuple(tile)], *sample["shape"], split_k, microseconds, sample["cublas"]))
+            if tuple(tile) in row_of and is_allowed[row_of[tuple(tile)]]:
+                entries.append((number, row_of[tuple(tile)], m, n, k, split_k, microseconds, sample["cublas"]))
     timings = Timings(*np.array(entries).T)
     return timings._replace(sample=timings.sample.astype(int), row=timings.row.astype(int))
 
@@ -140,7 +142,7 @@ def fit(paths: list[Path], first_row: int) -> None:
 
     runs = [json.loads(path.read_text()) for path in paths]
     samples = [sample for run in runs for sample in run["samples"]]
-    timings = timings_of(samples)
+    timings = timings_of(samples, runs[0]["units"])
     entries_of_samples = [np.flatnonzero(timings.sample == number) for number in range(len(samples))]
     best_of_samples = np.array([timings.measured[entries].min() for entries in entries_of_samples])
     best = best_of_samples[timings.sample]

@@ -1,4 +1,4 @@
-"""A model of the time of Hopper's two kernels, which chooses among a table of candidate tiles.
+"""A model of the time of Hopper's two kernels for the matrix cores, which chooses among a table of candidate tiles.
 
 A GEMM runs in rounds of one tile for each compute unit, and a last round that is nearly empty costs as much as a full
 one. This is wave quantisation. So the best tile is one whose count just fills a whole number of rounds, weighed against
@@ -22,11 +22,11 @@ SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 """The values of split_k that are considered."""
 
 _LONGEST_COLUMN = 16  # in tiles; if they go down a longer one, too few of a round share their part of A
+_MOST_SPECIALIZED_ROUNDS = 6  # beyond this, a tile that fits gains little, and that kernel was measured to lose
 _BAND_STEP = 128  # the top band's rows are a multiple of this
 _MOST_BOTTOM_ROWS = 4096  # bounds the search for the place to cut
 _LEAST_BANDED_TIME = 70.0  # below this, the host could not keep up with two launches
-_HIDDEN_BY_OVERLAP = 4.0  # of the second band's time, because it is launched while the first runs
-_BANDS_MUST_REACH = 0.985  # of the time of one launch, to count as clearly faster
+_BANDS_MUST_REACH = 0.97  # of the time of one launch, to count as clearly faster
 
 Numbers = np.ndarray | float
 
@@ -115,10 +115,11 @@ def modelled_time(
     start = machine.launch + tiles.start
     time = start + rounds * tiles.store + _overlap(main_loop, fetching) + summing
 
-    # In two cases a tile is slower than this says, so it is ruled out.
+    # In three cases a tile is slower than this says, so it is ruled out.
     column_is_too_long = (tiles.group_m == 1) & (m_tiles > _LONGEST_COLUMN)
     is_padded = (tiles.specialized == 1) & (rows_past_the_edge > 0)
-    return np.where(column_is_too_long | is_padded, np.inf, time)
+    has_too_many_rounds = (tiles.specialized == 1) & (rounds > _MOST_SPECIALIZED_ROUNDS)
+    return np.where(column_is_too_long | is_padded | has_too_many_rounds, np.inf, time)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -169,7 +170,7 @@ def rows_of_top_band(problem: Problem, compute_units: int) -> int | None:
     cuts = np.arange(first_cut, m, _BAND_STEP)
     if one_launch < _LEAST_BANDED_TIME or len(cuts) == 0:
         return None
-    two_launches = best_times(cuts) + best_times(m - cuts) - _HIDDEN_BY_OVERLAP
+    two_launches = best_times(cuts) + best_times(m - cuts) - MACHINE.launch  # the second is launched meanwhile
     if two_launches.min() < _BANDS_MUST_REACH * one_launch:
         return int(cuts[two_launches.argmin()])
     return None
