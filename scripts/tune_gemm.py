@@ -166,7 +166,7 @@ def fit(paths: list[Path], first_row: int) -> None:
     def residuals(logs: np.ndarray) -> np.ndarray:
         weights = (best / timings.measured) ** 3  # errors matter most where a tile is close to the best
         errors = weights * np.log(predict(logs) / timings.measured)
-        pull_towards_present = 0.1 * logs  # for costs that few timings depend on
+        pull_towards_present = 0.4 * logs  # for costs that few timings depend on
         return np.concatenate([errors, pull_towards_present])
 
     logs = least_squares(residuals, np.zeros(is_unknown.sum()), loss="soft_l1", f_scale=0.1, max_nfev=40).x

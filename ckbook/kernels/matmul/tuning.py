@@ -173,7 +173,8 @@ def choose_config(problem: Problem, processor: Processor, wanted: GemmConfig | N
         if processor.is_hopper and tma_descriptors.can_load(problem):
             row, split_k = hopper_cost_model.best_candidate(problem, processor.compute_units)
             return hopper_config(row, split_k, problem.dtype.itemsize)
-        if _can_run_fp32_kernel(problem, processor) and _suits_fp32_kernel(problem):
+        nothing_to_transpose = problem.a.transposed and problem.b.transposed
+        if _can_run_fp32_kernel(problem, processor) and not nothing_to_transpose:
             return _fp32_config(problem, processor)
         return _pointer_config(problem, processor)
 
@@ -231,12 +232,6 @@ def _can_run_fp32_kernel(problem: Problem, processor: Processor) -> bool:
 
 def _is_fp32_tile(config: GemmConfig) -> bool:
     return config.sides in _FP32_SPEEDS and config.block_k == _FP32_BLOCK_K and config.num_warps in (4, 8)
-
-
-def _suits_fp32_kernel(problem: Problem) -> bool:
-    """The pointer kernel has smaller tiles. And if both operands are column-major, there is nothing to transpose."""
-    fills_half_a_tile = min(problem.m, problem.n) > 32
-    return fills_half_a_tile and not (problem.a.transposed and problem.b.transposed)
 
 
 def _fp32_config(problem: Problem, processor: Processor) -> GemmConfig:

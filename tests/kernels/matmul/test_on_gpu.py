@@ -242,6 +242,8 @@ def test_the_fp32_kernel_with_every_option(config, shape):
     a, b = operands(m, n, k, torch.float32)
     bias = random(n, dtype=torch.float, device="cuda")
     assert_right_and_repeatable(a, b, config=config)
+    by_pointer_kernel = gemm(a, b, config=GemmConfig(64, 64, 16, split_k=config.split_k))
+    assert torch.equal(gemm(a, b, config=config), by_pointer_kernel)  # both add in the order of K
     c, z = torch.ops.ckbook.gemm_with_z(a.T.contiguous().T, b, bias, "gelu", None, "auto", pack_config(config), None)
     assert_product(c, a, b, bias, "gelu")
     assert_product(z, a, b, bias)

@@ -49,7 +49,7 @@ def fp32_kernel(
 ) -> None:
     """One program computes one tile of C over one part of K. With several parts, each has its own copy of C."""
     # A thread holds squares of 4 x 4 elements of the tile.
-    ACC_LAYOUT: gl.constexpr = gl.BlockedLayout([4, 4], [4, 8], [gl.num_warps() // 2, 2], [1, 0])
+    ACC_LAYOUT: gl.constexpr = gl.BlockedLayout([4, 4], [8, 4], [gl.num_warps() // 4, 4], [1, 0])
     # Column-major. The swizzle moves every fourth column by 8 banks, so that writing a row has no conflicts either.
     LDS_LAYOUT: gl.constexpr = gl.SwizzledSharedLayout(vec=8, per_phase=4, max_phase=4, order=[0, 1])
 
@@ -59,24 +59,26 @@ def fp32_kernel(
     tile_m, tile_n = TILE_MAP(program // split_k, gl.cdiv(M, BLOCK_M), gl.cdiv(N, BLOCK_N), GROUP_M)
     m0 = tile_m * BLOCK_M
     n0 = tile_n * BLOCK_N
-    all_steps = gl.cdiv(K, BLOCK_K)
-    first_step = part * gl.cdiv(all_steps, split_k)
-    end_step = gl.minimum(first_step + gl.cdiv(all_steps, split_k), all_steps)
+    part_length = gl.cdiv(gl.cdiv(K, BLOCK_K), split_k) * BLOCK_K
+    k_begin = gl.minimum(part * part_length, K)
+    k_end = gl.minimum(k_begin + part_length, K)
 
-    # 2. Start with the part's last blocks. Only those can pass the end of K, so the loop needs no masks.
+    # 2. Load the first blocks. They are padded at the front until the others are whole, so the loop needs no masks.
+    steps = gl.cdiv(k_end - k_begin, BLOCK_K)
+    k_padded = k_end - steps * BLOCK_K
     a_ptrs = _point_at_block(a_ptr, a_strides, m0, M, BLOCK_M, A_TRANSPOSED)
     b_ptrs = _point_at_block(b_ptr, b_strides, n0, N, BLOCK_N, B_TRANSPOSED)
-    a_next = _load_with_zeros(a_ptrs, a_strides[1], (end_step - 1) * BLOCK_K, K)
-    b_next = _load_with_zeros(b_ptrs, b_strides[1], (end_step - 1) * BLOCK_K, K)
+    a_next = _load_with_zeros(a_ptrs, a_strides[1], k_padded, k_begin, k_end)
+    b_next = _load_with_zeros(b_ptrs, b_strides[1], k_padded, k_begin, k_end)
 
     # 3. Walk along K. While one pair of blocks is multiplied from LDS, the next is on its way into registers.
     a_lds = gl.allocate_shared_memory(gl.float32, [BLOCK_M, BLOCK_K], LDS_LAYOUT)
     b_lds = gl.allocate_shared_memory(gl.float32, [BLOCK_N, BLOCK_K], LDS_LAYOUT)
     acc = gl.zeros([BLOCK_M, BLOCK_N], gl.float32, ACC_LAYOUT)
-    for step in range(first_step, end_step):
+    for step in range(steps):
         a_lds.store(a_next)
         b_lds.store(b_next)
-        k0 = gl.minimum(step * BLOCK_K, (K // BLOCK_K - 1) * BLOCK_K)  # the last loads go unused, but must stay inside
+        k0 = gl.minimum(k_padded + (step + 1) * BLOCK_K, K - BLOCK_K)  # the last loads go unused, but must stay inside
         a_next = gl.load(a_ptrs + k0 * a_strides[1])
         b_next = gl.load(b_ptrs + k0 * b_strides[1])
         a = a_lds.load(gl.DotOperandLayout(0, ACC_LAYOUT, 0))
@@ -113,7 +115,8 @@ def _point_at_block(
 
 
 @gluon.jit
-def _load_with_zeros(ptrs: gl.tensor, stride_k: gl.tensor, k0: gl.tensor, K: gl.tensor) -> gl.tensor:
-    """The block that starts at column ``k0``, with zeros past the end of K."""
+def _load_with_zeros(ptrs: gl.tensor, stride_k: gl.tensor, k0: gl.tensor, begin: gl.tensor, end: gl.tensor) -> gl.tensor:
+    """The block that starts at column ``k0``, with zeros in the columns outside ``begin`` to ``end``."""
     offs_k = k0 + gl.arange(0, BLOCK_K, gl.SliceLayout(0, ptrs.type.layout))
-    return gl.load(ptrs + k0 * stride_k, mask=offs_k[None, :] < K, other=0)
+    inside = (offs_k >= begin) & (offs_k < end)
+    return gl.load(ptrs + k0 * stride_k, mask=inside[None, :], other=0)
