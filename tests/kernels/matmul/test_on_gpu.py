@@ -8,6 +8,7 @@ import torch
 from ckbook import kernels
 from ckbook.bench import shapes
 from ckbook.kernels import GemmConfig, gemm
+from ckbook.kernels.matmul import plan
 from ckbook.kernels.matmul.hopper_cost_model import TILES
 from ckbook.kernels.matmul.tuning import hopper_config, pack_config
 
@@ -203,24 +204,25 @@ def test_z_at_full_size(shape):
         assert_product(z, a, b, b[:, 0])
 
 
-def test_what_follows_two_bands_waits_for_both():
-    """The bottom band is one row, so it ends long before the top band."""
-    a, b = operands(4097, 4096, 4096)
-    out = torch.empty(4097, 4096, dtype=a.dtype, device="cuda")
-    expected = gemm(a, b)
-    assert_product(expected[-300:], a[-300:], b)
+def test_what_follows_two_bands_waits_for_both(monkeypatch):
+    """The bottom band is one row. It runs on the compute units that the top band leaves idle, and is done first."""
+    monkeypatch.setattr(plan, "_rows_of_top_band", lambda problem, config, options, processor: 4096)
+    a, b = operands(4097, 256, 16384)  # no other test has this shape, so its cached plan does no harm
+    out = torch.empty(4097, 256, dtype=a.dtype, device="cuda")
+    expected = gemm(a, b, out=out).clone()
+    assert_product(expected, a, b)
 
     def product_then_copy():
         out.zero_()
-        return gemm(a, b, out=out)[3500:].clone()
+        return gemm(a, b, out=out).clone()
 
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         from_graph = product_then_copy()
     for _ in range(10):
         graph.replay()
-        assert torch.equal(from_graph, expected[3500:])
-        assert torch.equal(product_then_copy(), expected[3500:])
+        assert torch.equal(from_graph, expected)
+        assert torch.equal(product_then_copy(), expected)
 
 
 @pytest.mark.parametrize(
