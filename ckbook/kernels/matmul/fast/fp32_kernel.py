@@ -115,7 +115,9 @@ def _point_at_block(
 
 
 @gluon.jit
-def _load_with_zeros(ptrs: gl.tensor, stride_k: gl.tensor, k0: gl.tensor, begin: gl.tensor, end: gl.tensor) -> gl.tensor:
+def _load_with_zeros(
+    ptrs: gl.tensor, stride_k: gl.tensor, k0: gl.tensor, begin: gl.tensor, end: gl.tensor
+) -> gl.tensor:
     """The block that starts at column ``k0``, with zeros in the columns outside ``begin`` to ``end``."""
     offs_k = k0 + gl.arange(0, BLOCK_K, gl.SliceLayout(0, ptrs.type.layout))
     inside = (offs_k >= begin) & (offs_k < end)
