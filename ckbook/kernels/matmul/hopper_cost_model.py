@@ -127,7 +127,7 @@ def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first**4 + second**4) ** 0.25
 
 
-def best_candidate(problem: Problem, compute_units: int, splits: tuple[int, ...] = SPLITS) -> tuple[int, int]:
+def best_candidate(problem: Problem, compute_units: int, splits: tuple[int, ...]) -> tuple[int, int]:
     """The row of `TILES` and the split_k that are modelled to be fastest."""
     m, n, k = _sizes_for_16_bits(problem)
     split_k = np.array(splits)[:, None]

@@ -300,7 +300,7 @@ def _plan_two_bands(
         c_band = Destination.of(TensorView(c_shape, c_strides, c.dtype, c.aligned, problem.device), problem.n)
         a_band = a._replace(rows=Axis.of((rows,), (a_row_stride,)))
         band = problem._replace(m=rows, a=a_band, c=c_band)
-        config = tuning.config_for_band(band, processor)
+        config = tuning.choose_config(band, processor, wanted=None, splits=(1,))  # as the cut was modelled
         return config, _plan_launch(band, config, options, processor, overlap)
 
     top_config, launch_top = plan_band(top_rows, Overlap.FIRST)

@@ -161,8 +161,16 @@ def unpack_config(packed: tuple[int, ...]) -> GemmConfig:
 # Choosing the tiles
 
 
-def choose_config(problem: Problem, processor: Processor, wanted: GemmConfig | None) -> GemmConfig:
-    """The best known configuration, or else ``wanted``, adapted if its kernel cannot run here."""
+def choose_config(
+    problem: Problem,
+    processor: Processor,
+    wanted: GemmConfig | None,
+    splits: tuple[int, ...] = hopper_cost_model.SPLITS,
+) -> GemmConfig:
+    """The best known configuration, or else ``wanted``, adapted if its kernel cannot run here.
+
+    ``splits`` are the values of split_k among which Hopper's cost model may choose.
+    """
     is_int8 = problem.dtype == torch.int8
     if is_int8 and processor.is_nvidia and not drivers.is_supported(processor.arch):
         raise drivers.unsupported_gpu(processor.arch, "an int8 GEMM")  # Triton would print pages of IR, then fail
@@ -171,7 +179,7 @@ def choose_config(problem: Problem, processor: Processor, wanted: GemmConfig | N
         if processor.is_interpreter:
             return _interpreter_config(problem)
         if processor.is_hopper and tma_descriptors.can_load(problem):
-            row, split_k = hopper_cost_model.best_candidate(problem, processor.compute_units)
+            row, split_k = hopper_cost_model.best_candidate(problem, processor.compute_units, splits)
             return hopper_config(row, split_k, problem.dtype.itemsize)
         nothing_to_transpose = problem.a.transposed and problem.b.transposed
         if _can_run_fp32_kernel(problem, processor) and not nothing_to_transpose:
@@ -189,14 +197,6 @@ def choose_config(problem: Problem, processor: Processor, wanted: GemmConfig | N
     if is_int8 and wanted.block_k < _LEAST_INT8_BLOCK_K:
         raise ValueError(f"an int8 GEMM needs a block_k of at least {_LEAST_INT8_BLOCK_K}, not {wanted.block_k}")
     return wanted
-
-
-def config_for_band(band: Problem, processor: Processor) -> GemmConfig:
-    """The best tiles for one of two bands of rows. It is one launch, so K is not split."""
-    if processor.is_interpreter:
-        return _interpreter_config(band)
-    row, _ = hopper_cost_model.best_candidate(band, processor.compute_units, splits=(1,))
-    return hopper_config(row, 1, band.dtype.itemsize)
 
 
 def _interpreter_config(problem: Problem) -> GemmConfig:

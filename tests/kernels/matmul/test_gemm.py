@@ -242,6 +242,19 @@ def test_hopper_takes_two_bands_where_one_tile_size_would_waste_a_round():
         assert len(compiled) == launches
 
 
+def test_a_band_that_tma_cannot_load_takes_the_pointer_kernel(monkeypatch):
+    """One row of a column-major A has no contiguous dimension."""
+    a, b = torch.empty(64, 136, dtype=torch.half)[:, :129].T, torch.empty(72, 64, dtype=torch.half)
+    monkeypatch.setattr(plan, "_rows_of_top_band", lambda problem, config, options, processor: 128)
+    plan.plan_gemm.cache_clear()
+    try:
+        with runtime.compile_only("sm90") as compiled:
+            gemm(a, b)
+    finally:
+        plan.plan_gemm.cache_clear()
+    assert [kernel.name for kernel in compiled] == ["tma_kernel", "pointer_kernel"]
+
+
 def test_the_second_band_starts_early_and_ends_last():
     b = torch.empty(4096, 4096, dtype=torch.half)
     with runtime.compile_only("sm90") as compiled:
