@@ -21,7 +21,5 @@ class Overlap(Enum):
     @property
     def arguments(self) -> dict[str, bool]:
         """For the kernel and its launch."""
-        arguments = {"NEXT_MAY_START": self is Overlap.FIRST, "STARTS_EARLY": self is Overlap.SECOND}
-        if self is Overlap.SECOND:
-            arguments["launch_pdl"] = True  # left out otherwise, because AMD's compiler does not know this option
-        return arguments
+        starts_early = self is Overlap.SECOND
+        return {"NEXT_MAY_START": self is Overlap.FIRST, "STARTS_EARLY": starts_early, "launch_pdl": starts_early}

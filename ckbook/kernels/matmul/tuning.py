@@ -186,17 +186,25 @@ def choose_config(
             return _fp32_config(problem, processor)
         return _pointer_config(problem, processor)
 
-    has_tma_kernel = processor.is_hopper or processor.is_interpreter
-    can_load = tma_descriptors.can_load(problem) and tma_descriptors.can_cut(problem.b, wanted.block_n)
-    if wanted.kernel == "descriptor" and not (has_tma_kernel and can_load):
-        wanted = _fit_pointer_config(wanted, problem, processor)
-    if wanted.kernel == "specialized" and not (processor.is_hopper and tma_descriptors.can_specialize(problem)):
-        wanted = _fit_pointer_config(wanted, problem, processor)
-    if wanted.kernel == "fp32" and not (_can_run_fp32_kernel(problem, processor) and _is_fp32_tile(wanted)):
+    if not _can_run(wanted, problem, processor):
         wanted = _fit_pointer_config(wanted, problem, processor)
     if is_int8 and wanted.block_k < _LEAST_INT8_BLOCK_K:
         raise ValueError(f"an int8 GEMM needs a block_k of at least {_LEAST_INT8_BLOCK_K}, not {wanted.block_k}")
     return wanted
+
+
+def _can_run(config: GemmConfig, problem: Problem, processor: Processor) -> bool:
+    """Whether the kernel that ``config`` names can run this problem, with these tiles."""
+    if config.kernel == "descriptor":
+        has_tma_kernel = processor.is_hopper or processor.is_interpreter
+        can_load = tma_descriptors.can_load(problem) and tma_descriptors.can_cut(problem.b, config.block_n)
+        return has_tma_kernel and can_load
+    if config.kernel == "specialized":
+        return processor.is_hopper and tma_descriptors.can_specialize(problem)
+    if config.kernel == "fp32":
+        has_tile = config.sides in _FP32_SPEEDS and config.block_k == _FP32_BLOCK_K and config.num_warps in (4, 8)
+        return has_tile and _can_run_fp32_kernel(problem, processor)
+    return True  # the pointer kernel takes any problem
 
 
 def _interpreter_config(problem: Problem) -> GemmConfig:
@@ -230,10 +238,6 @@ def _can_run_fp32_kernel(problem: Problem, processor: Processor) -> bool:
     return problem.has_plain_matrices and problem.k >= _FP32_BLOCK_K
 
 
-def _is_fp32_tile(config: GemmConfig) -> bool:
-    return config.sides in _FP32_SPEEDS and config.block_k == _FP32_BLOCK_K and config.num_warps in (4, 8)
-
-
 def _fp32_config(problem: Problem, processor: Processor) -> GemmConfig:
     """The tile with which the busiest compute unit ends first."""
 
@@ -243,7 +247,7 @@ def _fp32_config(problem: Problem, processor: Processor) -> GemmConfig:
 
     block_m, block_n = min(_FP32_SPEEDS, key=modelled_time)
     tiles = _tile_count(problem, block_m, block_n)
-    is_smallest = block_m == block_n
+    is_smallest = (block_m, block_n) == min(_FP32_SPEEDS)  # K is split only where even these are too few
     return GemmConfig(
         block_m,
         block_n,
