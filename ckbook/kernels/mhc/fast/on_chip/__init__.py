@@ -4,6 +4,7 @@ Read in this order:
     kernel    how the work is shared out, and why the waiting cannot hang
     tiles     the warps that touch the streams: fetch, square or update, project, and mix
     gating    the warps that add up a token's sums, and make its gates
+    sinkhorn  the iteration that makes the res gate
     stages    a program's share of the tiles, and its LDS
     ring      how numbers pass from one program to another
     two_pass  the same projection for smaller batches, with the gates and the mix in a second launch

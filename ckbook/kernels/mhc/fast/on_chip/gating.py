@@ -11,6 +11,7 @@ from triton.experimental.gluon.language.nvidia.hopper import mbarrier
 from ....gluon_common import sync_warps
 from ..gates import POST, PRE, RES
 from . import ring
+from .sinkhorn import sinkhorn
 from .stages import Share, Stages, first_token
 from .tiles import TILE_TOKENS
 
@@ -119,18 +120,7 @@ def _store_post_and_res(
     post_logits = _load_logits(stats_rows, is_token, scale_ptr + POST, bias_ptr, N + columns, columns < N)
     res_logits = _load_logits(stats_rows, is_token, scale_ptr + RES, bias_ptr, 2 * N + entries, exists)
     gl.store(post_ptr + offs_t * N + columns, post_mult * _sigmoid(post_logits), mask=is_token & (columns < N))
-
-    # The padding stays at zero. Its sums get 1 in the place of eps, which may be zero too.
-    row_eps = gl.where(rows < N, eps, 1.0)
-    column_eps = gl.where(columns < N, eps, 1.0)
-    res_logits = gl.where(columns < N, res_logits, -float("inf"))
-    powers = gl.exp(res_logits - gl.max(res_logits, 2)[:, :, None])
-    matrix = gl.where(exists, powers / gl.sum(powers, 2)[:, :, None] + eps, 0.0)
-    matrix *= 1 / (gl.sum(matrix, 1)[:, None, :] + column_eps)
-    for _iteration in range(iters - 1):
-        matrix *= 1 / (gl.sum(matrix, 2)[:, :, None] + row_eps)
-        matrix *= 1 / (gl.sum(matrix, 1)[:, None, :] + column_eps)
-    gl.store(res_ptr + offs_t * (N * N) + entries, matrix, mask=is_token & exists)
+    gl.store(res_ptr + offs_t * (N * N) + entries, sinkhorn(res_logits, iters, eps, N), mask=is_token & exists)
 
 
 @gluon.jit

@@ -68,9 +68,8 @@ def on_chip_kernel(
         update = (old_post_ptr, old_res_ptr, updated)
         y = (y_desc, updated)
     stages = allocate_stages(x_desc, STAGES, N + len(sources) - 1)
-    weight = load_weight(
-        weight_ptr, norm_weight_ptr, weight_strides, share, N, C, M
-    )  # before x, or it would queue behind
+    # The weight is loaded before x is fetched, or it would queue behind x.
+    weight = load_weight(weight_ptr, norm_weight_ptr, weight_strides, share, N, C, M)
     wait_for_the_kernel_before()  # which clears the ring
 
     gates_ptr = ring_ptr + ring_rows * (PARTS * M_PAD)

@@ -16,6 +16,7 @@ from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 from ....gluon_common import sync_warps, wait_for_the_kernel_before
 from ..gates import PRE, RES
 from .ring import SECTOR_WORDS
+from .sinkhorn import sinkhorn
 from .stages import allocate_stages, fetch_tile, find_share, first_token
 from .tiles import TILE_TOKENS, finish_product, load_weight, prefetch_weight, start_product, sum_of_squares
 
@@ -213,18 +214,6 @@ def _make_post_and_res(
     post = post_mult / (1 + gl.exp(-logits))
     gl.store(post_ptr + offs_t * N + offs_m - N, post, mask=(offs_t < T) & (rows == 7))
     # As two matrices for each token. What Sinkhorn makes of the second is ignored.
-    res = _sinkhorn(logits.reshape(GATE_TOKENS * 2, N, N), iters, eps).reshape(GATE_TOKENS, 8, N)
+    res = sinkhorn(logits.reshape(GATE_TOKENS * 2, N, N), iters, eps, N).reshape(GATE_TOKENS, 8, N)
     res = gl.convert_layout(res, _LOGITS, assert_trivial=True)
     gl.store(res_ptr + offs_t * (N * N) + rows * N + columns, res, mask=(offs_t < T) & (rows < N))
-
-
-@gluon.jit
-def _sinkhorn(logits: gl.tensor, iters: gl.tensor, eps: gl.tensor) -> gl.tensor:
-    """`sinkhorn.sinkhorn`, for matrices that need no padding."""
-    powers = gl.exp(logits - gl.max(logits, 2)[:, :, None])
-    matrix = powers / gl.sum(powers, 2)[:, :, None] + eps
-    matrix *= 1 / (gl.sum(matrix, 1)[:, None, :] + eps)
-    for _iteration in range(iters - 1):
-        matrix *= 1 / (gl.sum(matrix, 2)[:, :, None] + eps)
-        matrix *= 1 / (gl.sum(matrix, 1)[:, None, :] + eps)
-    return matrix
