@@ -21,8 +21,6 @@ _FEW_TOKENS = 64
 """Up to here, as in decoding, a launch costs more than its work. So W is not prepared, and the mix makes the gates."""
 _HOPPER_FEW_ELEMENTS = 1 << 20
 """Up to here, Hopper's two passes would leave half the compute units without a part to project."""
-_HOPPER_TWO_PASS_L2_SHARE = 0.7
-"""Once x and u fill more of L2 than this, the second pass finds too little there, and staying on chip is faster."""
 _HOPPER_TWO_PASS_UPDATED_ELEMENTS = 1 << 21
 """An update is a third launch there, and so makes staying on chip worthwhile much sooner."""
 _ONE_PASS_ELEMENTS = 1 << 23
@@ -61,8 +59,9 @@ def _suits_hopper_two_pass(sizes: Sizes, updates: bool) -> bool:
     stream_elements = sizes.tokens * sizes.columns
     if updates:
         return sizes.streams * stream_elements <= _HOPPER_TWO_PASS_UPDATED_ELEMENTS
+    # Once x and u no longer fit in L2, the second pass finds too little there, and staying on chip is faster.
     x_and_u_bytes = (sizes.streams + 1) * stream_elements * sizes.dtype.itemsize
-    return x_and_u_bytes <= _HOPPER_TWO_PASS_L2_SHARE * sizes.processor.l2_bytes
+    return x_and_u_bytes <= sizes.processor.l2_bytes
 
 
 def has_few_tokens(sizes: Sizes) -> bool:

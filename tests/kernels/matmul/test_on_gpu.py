@@ -225,6 +225,13 @@ def test_what_follows_two_bands_waits_for_both(monkeypatch):
         assert torch.equal(product_then_copy(), expected)
 
 
+def test_a_band_that_tma_cannot_load(monkeypatch):
+    """One row of a column-major A has no contiguous dimension, so the bottom band takes the pointer kernel."""
+    monkeypatch.setattr(plan, "_rows_of_top_band", lambda problem, config, options, processor: 1024)
+    a, b = operands(1032, 264, 2056)  # no other test has this shape, so its cached plan does no harm
+    assert_right_and_repeatable(a.T.contiguous().T[:1025], b)
+
+
 @pytest.mark.parametrize(
     "config",
     [

@@ -54,8 +54,9 @@ def check_both(d, found, **options):
         ({"tokens": 200}, "batch_invariant", "on_chip"),
         ({"tokens": 200, "logits": 4}, "auto", "on_chip"),  # the head
         ({"tokens": 200, "dtype": torch.float16}, "auto", "two_pass"),
-        ({"tokens": 1024}, "auto", "on_chip"),
-        ({"tokens": 1024, "processor": HOPPER._replace(l2_bytes=60 << 20)}, "auto", "hopper_two_pass"),  # an H200
+        ({"tokens": 1024}, "auto", "hopper_two_pass"),
+        ({"tokens": 1400}, "auto", "on_chip"),
+        ({"tokens": 1400, "processor": HOPPER._replace(l2_bytes=60 << 20)}, "auto", "hopper_two_pass"),  # an H200
         ({"tokens": 1}, "batch_invariant", "on_chip"),
         ({"tokens": 0}, "on_chip", "two_pass"),
         ({"columns": 9216}, "auto", "one_pass"),  # one group would leave 60 compute units idle
@@ -118,7 +119,7 @@ def test_the_two_passes_of_a_smaller_batch_compile():
 @pytest.mark.gpu
 @pytest.mark.parametrize("c", [4096, 7168, 1000, 16384])
 def test_the_two_passes_of_a_smaller_batch(hopper, c):
-    for tokens in (33, 70, 3_500_000 // c):  # the last nearly fills the share of L2 that two passes may take
+    for tokens in (33, 70, 5_200_000 // c):  # with the last, x and u nearly fill an H100's L2
         d = layer((tokens,), 4, c, BF16, "cuda")
         found = both(d)
         check_both(d, found)

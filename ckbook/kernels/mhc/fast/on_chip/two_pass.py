@@ -3,7 +3,7 @@
 The first launch is the on-chip kernel's projection alone. It leaves each part's sums in memory, so no program waits
 for another. The second adds those up, and makes the gates and the mix. It is a dependent launch, which starts sooner.
 
-Such a call takes only 10 to 30 microseconds, most of them latency. The kernels are for four bf16 streams.
+Such a call takes only 10 to 40 microseconds, many of them latency. The kernels are for four bf16 streams.
 
 A part has 32 words for each token: the sums of the 24 logits, and then copies of the sum of squares. They are stored
 as [token, sector, part, 8 words], so that the mix finds the few that it needs in neighbouring cache lines.
@@ -130,13 +130,15 @@ def gates_and_mix_kernel(
     else:
         COLUMN_BLOCKS: gl.constexpr = (C + BLOCK_C - 1) // BLOCK_C
         block = program - gate_programs
-        token = (block // COLUMN_BLOCKS).to(gl.int64)
+        # The last tokens come first: the projection has only just read them, so they are the likeliest to be in L2.
+        token = (T - 1 - block // COLUMN_BLOCKS).to(gl.int64)
         offs_c = block % COLUMN_BLOCKS * BLOCK_C + gl.arange(0, BLOCK_C, _COLUMNS)
         x: gl.tuple = ()
         for stream in gl.static_range(N):
             start = token * x_strides[0] + stream * x_strides[1].to(gl.int64)
             start = start // 8 * 8  # it changes no value, but proves that 16-byte loads are aligned
-            x += (gl.load(x_ptr + start + offs_c, mask=offs_c < C, other=0),)
+            # This is the last read of x, so L2 should give up these lines before any that are still to be read.
+            x += (gl.load(x_ptr + start + offs_c, mask=offs_c < C, other=0, eviction_policy="evict_first"),)
         pre = _pre_gate(sums_ptr, token, scale_ptr, bias_ptr, eps, norm_eps, C, PARTS)
 
         streams = gl.arange(0, N, gl.SliceLayout(0, _PRE_SUMS))
