@@ -26,6 +26,7 @@ from .record_view import (
 )
 
 _COPY = "a copy of x"  # it is drawn only if the record has no other peer
+_STEEP_CLIMB = 0.08  # of the peer's speed, from one point to the next
 
 
 class TokenSweep(RecordView):
@@ -89,7 +90,10 @@ def _draw_line(axes: Axes, timings: list[Timing], metric: str, style: dict[str, 
 
 
 def _write_speeds(axes: Axes, timings: list[Timing], colour: str) -> None:
-    for timing in timings:
-        speed = in_metric("× peer", timing.case, timing.result).median
+    speeds = [in_metric("× peer", timing.case, timing.result).median for timing in timings]
+    next_speeds = [*speeds[1:], speeds[-1]]
+    for timing, speed, next_speed in zip(timings, speeds, next_speeds, strict=True):
         place = (timing.case["shape"][0], speed)
-        axes.annotate(f"{speed:.2f}", place, (0, 7), textcoords="offset points", ha="center", size=8, color=colour)
+        # Where the line climbs steeply, it would run through a label that is centred above its point.
+        alignment = "right" if next_speed - speed > _STEEP_CLIMB else "center"
+        axes.annotate(f"{speed:.2f}", place, (0, 7), textcoords="offset points", ha=alignment, size=8, color=colour)
