@@ -48,7 +48,7 @@ def on_chip_grid(sizes: Sizes, updates: bool) -> OnChipGrid:
 
 def hopper_two_pass_grid(sizes: Sizes) -> OnChipGrid:
     """Stages that are never used would still take time to set up, and room from L1."""
-    grid = _grid(sizes, _TILE_TOKENS, sizes.streams, _RESERVED_LDS_BYTES, max_stages=4)
+    grid = _grid(sizes, _TILE_TOKENS, sizes.streams, _RESERVED_LDS_BYTES, max_stages=3)
     steps = cdiv(sizes.tokens, _TILE_TOKENS * grid.groups)
     return grid._replace(stages=2) if steps <= 2 else grid
 
