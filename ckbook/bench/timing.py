@@ -1,5 +1,6 @@
 """Timing on a GPU."""
 
+import gc
 import random
 import statistics
 import time
@@ -93,6 +94,7 @@ def graph_times(
 
 def peak_bytes(call: Callable[[], object]) -> int:
     """The most memory that a call holds at once, its results included."""
+    gc.collect()  # an old tensor that was freed during the call would hide some of the call's memory
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     call()

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import scaled_dot_product_attention
 
 from ckbook import kernels, runtime
+from ckbook.bench.timing import peak_bytes
 from ckbook.kernels.flash_attention import plan, teaching
 from ckbook.kernels.planning import view_of
 from ckbook.runtime.devices import Processor
@@ -147,10 +148,8 @@ def test_torch_compile_sees_no_break(device):
 @pytest.mark.gpu
 def test_it_takes_only_its_result_and_can_be_captured():
     q, k, v = inputs("cuda", torch.bfloat16, 1024, 1024, dim=128)
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
     expected = kernels.attention(q, k, v)
-    assert torch.cuda.max_memory_allocated() - before == expected.nbytes
+    assert peak_bytes(lambda: kernels.attention(q, k, v)) == expected.nbytes
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         captured = kernels.attention(q, k, v)

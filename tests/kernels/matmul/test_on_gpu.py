@@ -7,6 +7,7 @@ import torch
 
 from ckbook import kernels
 from ckbook.bench import shapes
+from ckbook.bench.timing import peak_bytes
 from ckbook.kernels import GemmConfig, gemm
 from ckbook.kernels.matmul import plan
 from ckbook.kernels.matmul.hopper_cost_model import TILES
@@ -178,10 +179,7 @@ def test_no_memory_beyond_the_result_and_the_partial_sums(shape):
     (m, n, _), (a, b) = shape, operands(*shape)
     a = a.view(4, m // 4, -1).transpose(0, 1) if m > 16 else a
     split_k = kernels.gemm_config(a, b).split_k
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
-    gemm(a, b)
-    assert torch.cuda.max_memory_allocated() - before == m * n * (2 + (4 * split_k if split_k > 1 else 0))
+    assert peak_bytes(lambda: gemm(a, b)) == m * n * (2 + (4 * split_k if split_k > 1 else 0))
 
 
 def test_tiles_too_large_for_the_gpu_get_a_clear_error():

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from ckbook.bench.timing import peak_bytes
 from ckbook.kernels import mhc
 from ckbook.kernels.mhc import reference
 
@@ -96,7 +97,4 @@ def test_one_pass_finishes_beside_other_work_and_in_a_graph():
 def test_a_layer_holds_little_more_memory_than_its_results():
     d = layer((8192,), 4, 4096, BF16, "cuda")
     inputs, g = [value.requires_grad_() for value in (d.x, d.weight, d.scale, d.bias)], torch.randn_like(d.x)
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
-    torch.autograd.grad(mhc.around(lambda u: u, *inputs), inputs, g)
-    assert torch.cuda.max_memory_allocated() - before < 2.7 * d.x.nbytes
+    assert peak_bytes(lambda: torch.autograd.grad(mhc.around(lambda u: u, *inputs), inputs, g)) < 2.7 * d.x.nbytes

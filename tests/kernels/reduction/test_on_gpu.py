@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from ckbook.bench.timing import peak_bytes
 from ckbook.kernels import reduce, reduce_reference
 
 pytestmark = pytest.mark.gpu
@@ -75,10 +76,7 @@ def test_more_than_2_31_elements():
 
 def test_no_memory_goes_to_a_copy_of_the_input():
     x = torch.randn(256, 512, 512, device="cuda").permute(2, 0, 1)[:, :, ::2]
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
-    reduce(x, "max", (0, 2), indices=True)
-    assert torch.cuda.max_memory_allocated() - before < 0.02 * x.nbytes
+    assert peak_bytes(lambda: reduce(x, "max", (0, 2), indices=True)) < 0.02 * x.nbytes
 
 
 @pytest.mark.parametrize("method", ["two_call", "atomic"])
