@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ckbook import kernels, runtime
 from ckbook.kernels import GemmConfig, gemm
-from ckbook.kernels.matmul import operators, plan, teaching, tuning
+from ckbook.kernels.matmul import operators, teaching, tuning
 from ckbook.kernels.matmul.problem import GemmOptions
 
 from .checks import CONFIGS, DTYPES, assert_product, random
@@ -222,16 +222,12 @@ def test_k_is_split_only_where_tiles_are_few(target):
         assert kernels.gemm_config(many, many).split_k == 1
 
 
-def test_two_bands_of_rows_make_the_whole_product(monkeypatch):
+def test_two_bands_of_rows_make_the_whole_product(cut_into_bands):
     a, b, bias = random(4, 50, 32)[1:], random(24, 32), random(24)
     out = torch.zeros(151, 40, dtype=a.dtype)[1:, 8:32].unflatten(0, (3, 50))
-    monkeypatch.setattr(plan, "_rows_of_top_band", lambda problem, config, options, processor: 128)
-    plan.plan_gemm.cache_clear()
-    try:
-        assert_product(gemm(a, b, bias=bias, epilogue="silu"), a, b, bias, "silu")
-        assert_product(gemm(a, b, out=out), a, b)
-    finally:
-        plan.plan_gemm.cache_clear()
+    cut_into_bands(top_rows=128)
+    assert_product(gemm(a, b, bias=bias, epilogue="silu"), a, b, bias, "silu")
+    assert_product(gemm(a, b, out=out), a, b)
 
 
 def test_hopper_takes_two_bands_where_one_tile_size_would_waste_a_round():
@@ -242,16 +238,12 @@ def test_hopper_takes_two_bands_where_one_tile_size_would_waste_a_round():
         assert len(compiled) == launches
 
 
-def test_a_band_that_tma_cannot_load_takes_the_pointer_kernel(monkeypatch):
+def test_a_band_that_tma_cannot_load_takes_the_pointer_kernel(cut_into_bands):
     """One row of a column-major A has no contiguous dimension."""
     a, b = torch.empty(64, 136, dtype=torch.half)[:, :129].T, torch.empty(72, 64, dtype=torch.half)
-    monkeypatch.setattr(plan, "_rows_of_top_band", lambda problem, config, options, processor: 128)
-    plan.plan_gemm.cache_clear()
-    try:
-        with runtime.compile_only("sm90") as compiled:
-            gemm(a, b)
-    finally:
-        plan.plan_gemm.cache_clear()
+    cut_into_bands(top_rows=128)
+    with runtime.compile_only("sm90") as compiled:
+        gemm(a, b)
     assert [kernel.name for kernel in compiled] == ["tma_kernel", "pointer_kernel"]
 
 

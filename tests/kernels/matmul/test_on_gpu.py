@@ -9,7 +9,6 @@ from ckbook import kernels
 from ckbook.bench import shapes
 from ckbook.bench.timing import peak_bytes
 from ckbook.kernels import GemmConfig, gemm
-from ckbook.kernels.matmul import plan
 from ckbook.kernels.matmul.hopper_cost_model import TILES
 from ckbook.kernels.matmul.tuning import hopper_config, pack_config
 
@@ -202,10 +201,10 @@ def test_z_at_full_size(shape):
         assert_product(z, a, b, b[:, 0])
 
 
-def test_what_follows_two_bands_waits_for_both(monkeypatch):
+def test_what_follows_two_bands_waits_for_both(cut_into_bands):
     """The bottom band is one row. It runs on the compute units that the top band leaves idle, and is done first."""
-    monkeypatch.setattr(plan, "_rows_of_top_band", lambda problem, config, options, processor: 4096)
-    a, b = operands(4097, 256, 16384)  # no other test has this shape, so its cached plan does no harm
+    cut_into_bands(top_rows=4096)
+    a, b = operands(4097, 256, 16384)
     out = torch.empty(4097, 256, dtype=a.dtype, device="cuda")
     expected = gemm(a, b, out=out).clone()
     assert_product(expected, a, b)
@@ -223,10 +222,10 @@ def test_what_follows_two_bands_waits_for_both(monkeypatch):
         assert torch.equal(product_then_copy(), expected)
 
 
-def test_a_band_that_tma_cannot_load(monkeypatch):
+def test_a_band_that_tma_cannot_load(cut_into_bands):
     """One row of a column-major A has no contiguous dimension, so the bottom band takes the pointer kernel."""
-    monkeypatch.setattr(plan, "_rows_of_top_band", lambda problem, config, options, processor: 1024)
-    a, b = operands(1032, 264, 2056)  # no other test has this shape, so its cached plan does no harm
+    cut_into_bands(top_rows=1024)
+    a, b = operands(1032, 264, 2056)
     assert_right_and_repeatable(a.T.contiguous().T[:1025], b)
 
 
