@@ -148,8 +148,9 @@ def test_torch_compile_sees_no_break(device):
 @pytest.mark.gpu
 def test_it_takes_only_its_result_and_can_be_captured():
     q, k, v = inputs("cuda", torch.bfloat16, 1024, 1024, dim=128)
+    peak_of_first_call = peak_bytes(lambda: kernels.attention(q, k, v))
     expected = kernels.attention(q, k, v)
-    assert peak_bytes(lambda: kernels.attention(q, k, v)) == expected.nbytes
+    assert peak_of_first_call == expected.nbytes
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         captured = kernels.attention(q, k, v)
